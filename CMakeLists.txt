@@ -1,0 +1,67 @@
+cmake_minimum_required(VERSION 3.22)
+project(varve VERSION 0.1.0 LANGUAGES C)
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+
+option(VARVE_WERROR "Treat compiler warnings as errors" OFF)
+option(VARVE_TESTS "Build the unit tests" ON)
+set(VARVE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
+
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                    -Wformat=2 -Wno-format-nonliteral -Wno-missing-field-initializers)
+if(VARVE_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(VARVE_SANITIZE)
+  add_compile_options(-fsanitize=${VARVE_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${VARVE_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET jansson libxxhash zlib libzstd snappy)
+include(cmake/DuckDB.cmake)
+
+# Compiled once: the shared library exports the public API, and unit tests link the archive.
+file(GLOB_RECURSE VARVE_SOURCES CONFIGURE_DEPENDS src/*.c)
+add_library(varve_objects OBJECT ${VARVE_SOURCES})
+target_include_directories(varve_objects PUBLIC include src)
+target_compile_definitions(varve_objects PRIVATE VV_VERSION="${PROJECT_VERSION}")
+target_link_libraries(varve_objects PUBLIC PkgConfig::DEPS DuckDB::DuckDB Threads::Threads m)
+
+add_library(varve_internal STATIC)
+target_link_libraries(varve_internal PUBLIC varve_objects)
+
+add_library(varve SHARED)
+target_link_libraries(varve PRIVATE varve_objects)
+target_include_directories(varve PUBLIC include)
+set_target_properties(varve PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+file(GLOB CLI_SOURCES CONFIGURE_DEPENDS cli/*.c)
+if(CLI_SOURCES)
+  add_executable(varve_cli ${CLI_SOURCES})
+  target_link_libraries(varve_cli PRIVATE varve)
+  set_target_properties(varve_cli PROPERTIES OUTPUT_NAME varve)
+endif()
+
+if(VARVE_TESTS)
+  enable_testing()
+  pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+  file(GLOB UNIT_TESTS CONFIGURE_DEPENDS tests/unit/test_*.c)
+  foreach(source ${UNIT_TESTS})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE varve_internal PkgConfig::CMOCKA)
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
+    add_test(NAME ${name} COMMAND ${name})
+  endforeach()
+endif()

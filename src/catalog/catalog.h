@@ -1,0 +1,32 @@
+/* A table's one commit point. */
+#pragma once
+
+#include "iceberg/metadata.h"
+
+typedef struct vv_catalog vv_catalog;
+
+typedef struct {
+    /* The newest metadata, which becomes the base of the next swap. With VARVE_ENOTFOUND there is
+     * no table, and the next swap creates it. */
+    varve_status (*load)(vv_catalog *self, vv_metadata **out, varve_error *err);
+    /* Publishes `next` if the base is still the newest, else VARVE_ECONFLICT. A write without an
+     * answer is looked up; VARVE_EINDOUBT means that the look-up failed too. After any other
+     * failure `next` has not landed. On success it is the new base. */
+    varve_status (*swap)(vv_catalog *self, vv_metadata *next, varve_error *err);
+    void (*close)(vv_catalog *self);
+} vv_catalog_ops;
+
+/* A back end's own struct begins with this one. */
+struct vv_catalog {
+    const vv_catalog_ops *ops;
+};
+
+/* Commits by creating `location`/metadata/vN.metadata.json, and then moves version-hint.text to
+ * the newest version. A stale, missing or damaged hint is only a hint. Borrows `store`. */
+vv_catalog *vv_catalog_folder(vv_store *store, const char *location);
+
+static inline void vv_catalog_close(vv_catalog *catalog) {
+    if (catalog)
+        catalog->ops->close(catalog);
+}
+VV_DEFINE_OWNED(vv_catalog)

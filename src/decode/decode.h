@@ -1,0 +1,45 @@
+/* Inputs in, records out. */
+#pragma once
+
+#include "decode/record.h"
+#include "source/input.h"
+#include "sql/db.h"
+
+/* What the user declared. Whatever is zero is detected. */
+typedef struct {
+    const char *format;
+    char delimiter;
+    const char *encoding;
+    /* With --no-header, the names of the columns, in order. */
+    const char *const *names;
+    size_t name_count;
+    /* How many lines stand above the header, if `skip_given`. */
+    bool skip_given;
+    uint64_t skip_lines;
+    /* Names that a header is likely to hold (the key's, the table's), as evidence for detection. */
+    const char *const *known;
+    size_t known_count;
+    bool keyed;               /* rows of delimiters alone are then skipped */
+    bool changes;             /* a feed of changes, which may have envelopes, rather than a dump */
+    const char *envelope;     /* "none" for bare rows */
+    const char *source_table; /* changes to other tables are skipped */
+    unsigned threads;
+    vv_db *db;
+    const char *temp_dir;
+} vv_decode_config;
+
+/* One input being decoded: what a format's decoder is handed. */
+typedef struct {
+    const vv_decode_config *config;
+    const vv_input *input;
+    size_t input_number;
+    const vv_sink *sink;
+    uint32_t next_chunk; /* the decoder moves it past the numbers that it uses */
+} vv_decoding;
+
+/* Reads every input into the sink, numbering chunks from 0. A fault of a whole input (it is cut
+ * off, a limit is passed, its dialect is ambiguous) is VARVE_EREFUSED, with file, line, cause and
+ * flag. An input with no bytes or only blank lines is never opened in the sink; in a dump whose
+ * files have headers it is refused as cut off. */
+VV_MUST_USE varve_status vv_decode(const vv_inputs *inputs, const vv_decode_config *config,
+                                   const vv_sink *sink, varve_error *err);

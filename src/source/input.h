@@ -1,0 +1,42 @@
+/* The files of one run. Each can be read any number of times, since an attempt may restart. */
+#pragma once
+
+#include "util/buf.h"
+
+typedef struct {
+    const char *name; /* for messages: as the user gave it, or "standard input" */
+    const char *path; /* a local path that opens the same bytes */
+    uint64_t size;    /* as stored, before decompression */
+    struct vv_input_state *state;
+} vv_input;
+
+typedef struct {
+    vv_input *items;
+    size_t count;
+    vv_arena arena;
+} vv_inputs;
+
+/* Files keep the order given. A folder gives the files below it in name order, DMS's LOAD* files
+ * first, without hidden names and those that start with "_". Standard input ("-") and pipes are
+ * copied to scratch files in `temp_dir`. A folder with no file is VARVE_EREFUSED. */
+VV_MUST_USE varve_status vv_inputs_open(const char *const *arguments, size_t count,
+                                        const char *temp_dir, vv_inputs *out, varve_error *err);
+/* Adds an input that holds a copy of `bytes`. */
+VV_MUST_USE varve_status vv_inputs_add_bytes(vv_inputs *inputs, const char *name, vv_str bytes,
+                                             const char *temp_dir, varve_error *err);
+/* Refuses a dump whose numbered parts have a gap, naming what is missing. */
+VV_MUST_USE varve_status vv_inputs_check_parts(const vv_inputs *inputs, varve_error *err);
+/* Refuses an input that has changed since it was first opened, as one still being written does. */
+VV_MUST_USE varve_status vv_inputs_check_unchanged(const vv_inputs *inputs, varve_error *err);
+void vv_inputs_clear(vv_inputs *inputs);
+
+/* An input's bytes from the start, decompressed by what they begin with. One thread at a time. */
+typedef struct vv_stream vv_stream;
+VV_MUST_USE varve_status vv_stream_open(const vv_input *input, vv_stream **out, varve_error *err);
+/* Fills `bytes` unless the input ends first. A cut or damaged container is VARVE_EREFUSED. */
+VV_MUST_USE varve_status vv_stream_read(vv_stream *stream, void *bytes, size_t capacity,
+                                        size_t *len, varve_error *err);
+/* How much of the input's `size` has been used. */
+uint64_t vv_stream_offset(const vv_stream *stream);
+void vv_stream_close(vv_stream *stream);
+VV_DEFINE_OWNED(vv_stream)

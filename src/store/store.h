@@ -1,0 +1,67 @@
+/* Where a table's files live. Paths are absolute, as Iceberg metadata holds them. Every call may
+ * come from any thread. Messages name the path. */
+#pragma once
+
+#include "util/buf.h"
+
+typedef struct vv_store vv_store;
+/* An open object. A back end's own struct begins with this one. */
+typedef struct {
+    vv_store *store;
+    uint64_t size;
+} vv_object;
+
+typedef struct {
+    const char *path;
+    uint64_t size;
+    int64_t modified_ms;
+    bool folder;
+} vv_listed;
+
+/* The guarantees that the commit relies on. An absent object is VARVE_ENOTFOUND. */
+typedef struct {
+    varve_status (*open)(vv_store *self, const char *path, vv_object **out, varve_error *err);
+    /* Fills exactly `len` bytes; a short object is VARVE_ECORRUPT. */
+    varve_status (*read)(vv_object *object, uint64_t offset, void *bytes, size_t len,
+                         varve_error *err);
+    void (*release)(vv_object *object);
+    /* Atomic, durable, never overwrites. Exists: VARVE_ECONFLICT. No reply: VARVE_EINDOUBT. */
+    varve_status (*create)(vv_store *self, const char *path, vv_str body, varve_error *err);
+    /* Atomic, overwrites, and need not be durable: for hints and caches. */
+    varve_status (*replace)(vv_store *self, const char *path, vv_str body, varve_error *err);
+    /* Names a local file to be written and then published as `path`, a name no one else uses. */
+    varve_status (*stage)(vv_store *self, const char *path, vv_arena *arena, const char **local,
+                          varve_error *err);
+    /* Makes the staged file durable under `path`. */
+    varve_status (*publish)(vv_store *self, const char *path, const char *local, varve_error *err);
+    /* Names a local file with the object's contents, for DuckDB to read. */
+    varve_status (*fetch)(vv_store *self, const char *path, vv_arena *arena, const char **local,
+                          varve_error *err);
+    /* What is directly inside `folder`, in name order. An absent folder is empty. */
+    varve_status (*list)(vv_store *self, const char *folder, vv_arena *arena, vv_listed **out,
+                         size_t *count, varve_error *err);
+    /* Removes an object or an empty folder. An absent one counts as removed. */
+    varve_status (*remove)(vv_store *self, const char *path, varve_error *err);
+    void (*close)(vv_store *self);
+} vv_store_ops;
+
+/* A back end's own struct begins with this one. */
+struct vv_store {
+    const vv_store_ops *ops;
+};
+
+/* Picks the back end for what the user typed, and gives its canonical absolute form without a
+ * trailing slash. Creates nothing. An unknown scheme is VARVE_EUSAGE. */
+VV_MUST_USE varve_status vv_store_open(const char *location, vv_arena *arena, vv_store **out,
+                                       const char **canonical, varve_error *err);
+void vv_store_close(vv_store *store);
+VV_DEFINE_OWNED(vv_store)
+
+/* Wraps `inner` (borrowed) for a table that has moved: paths below `from` are read below `to`. */
+vv_store *vv_store_moved(vv_store *inner, const char *from, const char *to);
+
+void vv_object_close(vv_object *object);
+VV_DEFINE_OWNED(vv_object)
+/* Replaces the contents of `out`. */
+VV_MUST_USE varve_status vv_store_read_all(vv_store *store, const char *path, vv_buf *out,
+                                           varve_error *err);

@@ -1,0 +1,61 @@
+/* A read-only view of a table at one snapshot: its settings, state and files. */
+#pragma once
+
+#include "catalog/catalog.h"
+#include "index/index.h"
+#include "sql/db.h"
+#include "table/settings.h"
+#include "table/state.h"
+
+typedef struct {
+    vv_file file;
+    uint32_t number;    /* as the index knows it; 0 for a file that another engine wrote */
+    uint64_t first_row; /* the table-wide number of its position 0; a multiple of 64 */
+} vv_data_file;
+
+typedef struct {
+    vv_arena arena;
+    vv_store *store;
+    vv_catalog *catalog;
+    const char *location;
+    const char *state_folder; /* beside the table: `location` and "_varve" */
+    bool exists;
+    const char *moved_from; /* where its metadata says it is, if that is not `location` */
+    vv_metadata *metadata;  /* that of an empty table until it exists */
+    vv_settings settings;
+
+    /* Set by vv_table_view. */
+    const vv_snapshot *snapshot; /* NULL for a table without one */
+    vv_field schema;
+    vv_data_file *data; /* by number */
+    size_t data_count;
+    uint64_t row_numbers; /* above every row's table-wide number */
+    vv_files deletes;
+
+    /* Set by vv_table_load_state. */
+    vv_state state;
+    vv_index *index;
+
+    vv_store *own_store; /* what `store` wraps when the table has moved */
+} vv_table;
+
+/* Loads the newest metadata. Where there is no table, fails with VARVE_ENOTFOUND if `must_exist`.
+ */
+VV_MUST_USE varve_status vv_table_open(const char *location, bool must_exist, vv_table **out,
+                                       varve_error *err);
+void vv_table_close(vv_table *table);
+VV_DEFINE_OWNED(vv_table)
+
+/* Reads the schema and the list of files of `snapshot`; NULL for the current one. */
+VV_MUST_USE varve_status vv_table_view(vv_table *table, const vv_snapshot *snapshot,
+                                       varve_error *err);
+/* Reads the viewed snapshot's state and opens its index. State that is missing, damaged, or does
+ * not reflect that snapshot is VARVE_ECORRUPT. */
+VV_MUST_USE varve_status vv_table_load_state(vv_table *table, varve_error *err);
+
+/* NULL if no live file has that number. */
+const vv_data_file *vv_table_file(const vv_table *table, uint32_t number);
+/* The hash of a key: the packed values of its columns, one after another. */
+static inline vv_hash vv_table_key_hash(const vv_table *table, vv_str packed_key) {
+    return vv_hash128(packed_key.data, packed_key.len, table->settings.seed);
+}
