@@ -7,10 +7,11 @@
 
 #include "util/error.h"
 
-/* A local that `type_clear(&local)` releases at the end of its scope. */
-#define VV_AUTO(type) __attribute__((cleanup(type##_clear))) type
+/* A local that `type_clear(&local)` releases at the end of its scope. It is marked unused because
+ * clang does not count that call as a use. */
+#define VV_AUTO(type) __attribute__((cleanup(type##_clear), unused)) type
 /* A local handle that `type_close(handle)` releases. Its header says VV_DEFINE_OWNED(type). */
-#define VV_OWNED(type) __attribute__((cleanup(type##_release))) type *
+#define VV_OWNED(type) __attribute__((cleanup(type##_release), unused)) type *
 #define VV_DEFINE_OWNED(type)                                                                      \
     static inline void type##_release(type **handle) {                                             \
         type##_close(*handle);                                                                     \
