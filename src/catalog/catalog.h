@@ -13,6 +13,10 @@ typedef struct {
      * answer is looked up; VARVE_EINDOUBT means that the look-up failed too. After any other
      * failure `next` has not landed. On success it is the new base. */
     varve_status (*swap)(vv_catalog *self, vv_metadata *next, varve_error *err);
+    /* Finishes what a crash left undone after the newest commit, such as a stale version hint.
+     * `load` never writes and `swap` does this itself, so it is for a writer that has loaded and
+     * has nothing to commit. Writes nothing when all is in order, or when there is no table. */
+    varve_status (*settle)(vv_catalog *self, varve_error *err);
     void (*close)(vv_catalog *self);
 } vv_catalog_ops;
 

@@ -37,7 +37,8 @@ typedef struct {
     /* Names a local file with the object's contents, for DuckDB to read. */
     varve_status (*fetch)(vv_store *self, const char *path, vv_arena *arena, const char **local,
                           varve_error *err);
-    /* What is directly inside `folder`, in name order. An absent folder is empty. */
+    /* What is directly inside `folder`, in name order; each path is `folder`, a slash and a name.
+     * An absent folder is empty. */
     varve_status (*list)(vv_store *self, const char *folder, vv_arena *arena, vv_listed **out,
                          size_t *count, varve_error *err);
     /* Removes an object or an empty folder. An absent one counts as removed. */
@@ -57,7 +58,11 @@ VV_MUST_USE varve_status vv_store_open(const char *location, vv_arena *arena, vv
 void vv_store_close(vv_store *store);
 VV_DEFINE_OWNED(vv_store)
 
-/* Wraps `inner` (borrowed) for a table that has moved: paths below `from` are read below `to`. */
+/* `path` without the "file:" or "file://" that other engines put before a local one. */
+const char *vv_path_plain(const char *path);
+
+/* Wraps `inner` (borrowed) for a table that has moved: paths below `from` are read, written and
+ * removed below `to`. */
 vv_store *vv_store_moved(vv_store *inner, const char *from, const char *to);
 
 void vv_object_close(vv_object *object);

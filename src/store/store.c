@@ -1,0 +1,93 @@
+#include "store/store.h"
+
+#include <inttypes.h>
+
+#include "store/local.h"
+#include "util/text.h"
+
+/* What is read whole is metadata and state; anything larger is not one of those. */
+#define MAX_WHOLE_BYTES (1024 * VV_MB)
+
+const char *vv_path_plain(const char *path) {
+    static const char *const prefixes[] = {"file://localhost/", "file:///", "file:/"};
+    for (size_t i = 0; i < VV_COUNT(prefixes); i++) {
+        size_t len = strlen(prefixes[i]);
+        if (strncmp(path, prefixes[i], len) == 0 && path[len] != '/')
+            return path + len - 1;
+    }
+    return path;
+}
+
+static bool is_url(const char *location) {
+    size_t len = strspn(location, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                  "0123456789+-.");
+    return len && strncmp(location + len, "://", 3) == 0;
+}
+
+static int hex_digit(char c) {
+    if (c >= '0' && c <= '9')
+        return c - '0';
+    int lower = c | 0x20;
+    return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
+}
+
+/* A percent sign that does not begin the code of a byte other than NUL stands for itself. */
+static const char *percent_decode(vv_arena *arena, const char *text) {
+    char *decoded = vv_arena_alloc(arena, strlen(text) + 1, 1);
+    for (char *at = decoded; *text; at++) {
+        int high = text[0] == '%' ? hex_digit(text[1]) : -1;
+        int low = high >= 0 ? hex_digit(text[2]) : -1;
+        bool coded = low >= 0 && (high || low);
+        *at = (char)(coded ? high * 16 + low : *text);
+        text += coded ? 3 : 1;
+    }
+    return decoded;
+}
+
+varve_status vv_store_open(const char *location, vv_arena *arena, vv_store **out,
+                           const char **canonical, varve_error *err) {
+    *out = NULL;
+    if (!*location)
+        return vv_fail(err, VARVE_EUSAGE, "the table's location is empty");
+    const char *path = vv_path_plain(location);
+    if (path != location)
+        path = percent_decode(arena, path);
+    else if (is_url(location))
+        return vv_fail(err, VARVE_EUSAGE,
+                       "a table cannot be kept at a %.*s:// address like this: give a folder, or "
+                       "file:///folder",
+                       (int)strcspn(location, ":"), location);
+    VV_AUTO(vv_buf) real = {0};
+    VV_CHECK(vv_local_canonical(path, &real, err));
+    if (!real.len)
+        return vv_fail(err, VARVE_EUSAGE, "the root folder cannot be a table");
+    if (!vv_utf8_valid(vv_buf_str(&real)))
+        return vv_fail(err, VARVE_EUSAGE, "Iceberg needs paths in UTF-8, and %s is not",
+                       vv_show(vv_buf_str(&real)).text);
+    *canonical = vv_arena_copy(arena, real.data, real.len);
+    *out = vv_store_local();
+    return VARVE_OK;
+}
+
+void vv_store_close(vv_store *store) {
+    if (store)
+        store->ops->close(store);
+}
+
+void vv_object_close(vv_object *object) {
+    if (object)
+        object->store->ops->release(object);
+}
+
+varve_status vv_store_read_all(vv_store *store, const char *path, vv_buf *out, varve_error *err) {
+    VV_OWNED(vv_object) object = NULL;
+    out->len = 0;
+    VV_CHECK(store->ops->open(store, path, &object, err));
+    if (object->size > MAX_WHOLE_BYTES)
+        return vv_fail(err, VARVE_ECORRUPT, "%s has %" PRIu64 " bytes, past the limit of 1 GB",
+                       path, object->size);
+    size_t size = (size_t)object->size;
+    VV_CHECK(object->store->ops->read(object, 0, vv_buf_reserve(out, size + 1), size, err));
+    out->len = size;
+    return VARVE_OK;
+}
