@@ -26,6 +26,7 @@ typedef struct {
     unsigned threads;
     vv_db *db;
     const char *temp_dir;
+    size_t chunk_bytes; /* how much text a worker takes at a time; 0 suits the processor's cache */
 } vv_decode_config;
 
 /* One input being decoded: what a format's decoder is handed. */
@@ -34,7 +35,8 @@ typedef struct {
     const vv_input *input;
     size_t input_number;
     const vv_sink *sink;
-    uint32_t next_chunk; /* the decoder moves it past the numbers that it uses */
+    uint32_t next_chunk;  /* the decoder moves it past the numbers that it uses */
+    const char *encoding; /* NULL at first; what text that is not ASCII has shown itself to be */
 } vv_decoding;
 
 /* Reads every input into the sink, numbering chunks from 0. A fault of a whole input (it is cut

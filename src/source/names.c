@@ -1,0 +1,216 @@
+#include "source/names.h"
+
+#include <inttypes.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "source/input.h"
+
+#define DIGITS "0123456789"
+
+static bool is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
+
+static bool is_letter(char c) {
+    return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
+}
+
+/* Whether two names, up to their extensions, differ in nothing but their numbers. */
+static bool same_shape(const char *a, const char *b) {
+    while (*a && *b) {
+        if (is_digit(*a) && is_digit(*b)) {
+            a += strspn(a, DIGITS);
+            b += strspn(b, DIGITS);
+        } else if (*a == '.' && *b == '.' && !strpbrk(a, DIGITS) && !strpbrk(b, DIGITS)) {
+            return true;
+        } else if (*a++ != *b++) {
+            return false;
+        }
+    }
+    return *a == *b;
+}
+
+static int by_bytes(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static int by_numbers(const void *left, const void *right) {
+    const char *a = *(const char *const *)left;
+    const char *b = *(const char *const *)right;
+    while (*a && *b) {
+        if (is_digit(*a) && is_digit(*b)) {
+            a += strspn(a, "0");
+            b += strspn(b, "0");
+            size_t a_len = strspn(a, DIGITS);
+            size_t b_len = strspn(b, DIGITS);
+            int order = a_len == b_len ? strncmp(a, b, a_len) : (a_len > b_len) - (a_len < b_len);
+            if (order)
+                return order;
+            a += a_len;
+            b += b_len;
+        } else if (*a == *b) {
+            a++;
+            b++;
+        } else {
+            break;
+        }
+    }
+    return *a == *b ? by_bytes(left, right) : (unsigned char)*a - (unsigned char)*b;
+}
+
+/* Names of several shapes may be hexadecimal or base 32, which only byte order sorts rightly. */
+void vv_names_sort(const char **names, size_t count) {
+    const char *model = NULL;
+    bool alike = true;
+    for (size_t i = 0; i < count; i++) {
+        if (vv_name_is_load(names[i]))
+            continue;
+        model = model ? model : names[i];
+        alike = alike && same_shape(model, names[i]);
+    }
+    qsort(names, count, sizeof *names, alike ? by_numbers : by_bytes);
+}
+
+/* A number in a file's name that may count the parts of a dump. */
+typedef struct {
+    const char *name;
+    const char *series; /* equal for numbers that count together */
+    int at, width;      /* where its digits are in `name` */
+    uint64_t value;
+    uint64_t total; /* from "3-of-8"; otherwise 0 */
+    bool labelled;  /* the name calls it a part */
+} part_number;
+
+enum { MAX_PART_DIGITS = 12 };
+
+static bool follows_label(const char *base, const char *digits) {
+    static const char *const labels[] = {"part", "part-m", "part-r", "chunk", "shard"};
+    const char *end = digits > base && strchr("-_. ", digits[-1]) ? digits - 1 : digits;
+    for (size_t i = 0; i < VV_COUNT(labels); i++) {
+        size_t len = strlen(labels[i]);
+        if ((size_t)(end - base) >= len && strncasecmp(end - len, labels[i], len) == 0 &&
+            (end - len == base || !is_letter(*(end - len - 1))))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the number could be the month, day, week or hour of a date in the name. */
+static bool is_dated(const char *base, const char *digits, size_t width) {
+    if (width > 2)
+        return false;
+    for (const char *run = strpbrk(base, DIGITS); run;) {
+        size_t len = strspn(run, DIGITS);
+        bool year_first = strncmp(run, "19", 2) == 0 || strncmp(run, "20", 2) == 0;
+        bool near = labs(run - digits) <= (long)strlen("2025-12-");
+        if (year_first && (len == 4 || len == 8) && (width == 2 || (len == 4 && near)))
+            return true;
+        run = strpbrk(run + len, DIGITS);
+    }
+    return false;
+}
+
+static uint64_t stated_total(const char *after) {
+    after += strspn(after, "-_ ");
+    if (strncasecmp(after, "of", 2) != 0)
+        return 0;
+    after += 2 + strspn(after + 2, "-_ ");
+    return strspn(after, DIGITS) <= MAX_PART_DIGITS ? strtoull(after, NULL, 10) : 0;
+}
+
+/* Spark writes no file for an empty partition. Its gaps mean nothing where it marked the job as
+ * complete, or spread the parts over folders named column=value. */
+static bool may_skip_numbers(vv_arena *arena, const char *name, const char *base) {
+    int folder_len = (int)(base - name);
+    const char *sequence = strstr(base, "c000.");
+    if (strncmp(base, "part-", 5) != 0 || !sequence)
+        return false;
+    return memchr(name, '=', (size_t)folder_len) ||
+           access(vv_arena_printf(arena, "%.*s_SUCCESS", folder_len, name), F_OK) == 0;
+}
+
+/* All before the number, and the shape of what follows it. After a label, that may be any id. */
+static const char *series_of(vv_arena *arena, const part_number *number) {
+    VV_AUTO(vv_buf) series = {0};
+    vv_buf_add(&series, number->name, (size_t)number->at);
+    for (const char *c = number->name + number->at; !number->labelled && *c && *c != '.'; c++) {
+        if (!is_digit(*c) || !is_digit(c[1]))
+            vv_buf_byte(&series, is_digit(*c) ? '#' : *c);
+    }
+    return vv_arena_strdup(arena, vv_buf_cstr(&series));
+}
+
+typedef VV_VEC(part_number) part_numbers;
+
+static void find_numbers(vv_arena *arena, const vv_input *input, part_numbers *numbers) {
+    const char *base = vv_input_base_name(input);
+    if (may_skip_numbers(arena, input->name, base))
+        return;
+    for (const char *run = strpbrk(base, DIGITS); run;) {
+        size_t width = strspn(run, DIGITS);
+        part_number number = {.name = input->name,
+                              .at = (int)(run - input->name),
+                              .width = (int)width,
+                              .value = strtoull(run, NULL, 10),
+                              .total = stated_total(run + width),
+                              .labelled = follows_label(base, run)};
+        bool alone = (run == base || !is_letter(run[-1])) && !is_letter(run[width]);
+        if (width <= MAX_PART_DIGITS &&
+            (number.labelled || number.total || (alone && !is_dated(base, run, width)))) {
+            number.series = series_of(arena, &number);
+            VV_PUSH(*numbers, number);
+        }
+        run = strpbrk(run + width, DIGITS);
+    }
+}
+
+static int by_series(const void *left, const void *right) {
+    const part_number *a = left;
+    const part_number *b = right;
+    int order = strcmp(a->series, b->series);
+    return order ? order : (a->value > b->value) - (a->value < b->value);
+}
+
+/* Numbers with no label count parts only if they start at 0 or 1 and at least half are there:
+ * otherwise they are years, shops or accounts. */
+static varve_status check_series(const part_number *numbers, size_t count, varve_error *err) {
+    const part_number *first = &numbers[0];
+    uint64_t start = VV_MIN(first->value, 1);
+    uint64_t span = VV_MAX(numbers[count - 1].value + 1 - start, first->total);
+    uint64_t present = 0;
+    uint64_t missing = start;
+    for (size_t i = 0; i < count; i++) {
+        present += i == 0 || numbers[i].value != numbers[i - 1].value;
+        missing += numbers[i].value == missing;
+    }
+    bool dense = span - present <= present;
+    bool counts_parts = first->total || (present > 1 && first->value <= 1 && first->labelled) ||
+                        (present > 1 && dense && (first->value <= 1 || first->labelled));
+    if (!counts_parts || present == span)
+        return VARVE_OK;
+    return vv_fail(err, VARVE_EREFUSED,
+                   "the dump has a gap in its numbered parts: %.*s%0*" PRIu64
+                   "%s is missing (%" PRIu64 " of %" PRIu64 " parts are there)",
+                   first->at, first->name, first->width, missing,
+                   first->name + first->at + first->width, present, span);
+}
+
+varve_status vv_inputs_check_parts(const vv_inputs *inputs, varve_error *err) {
+    VV_AUTO(vv_arena) arena = {0};
+    part_numbers numbers = {0};
+    for (size_t i = 0; i < inputs->count; i++)
+        find_numbers(&arena, &inputs->items[i], &numbers);
+    if (!numbers.items)
+        return VARVE_OK;
+    qsort(numbers.items, numbers.count, sizeof *numbers.items, by_series);
+    varve_status status = VARVE_OK;
+    for (size_t first = 0, end = 0; first < numbers.count && !status; first = end) {
+        while (end < numbers.count &&
+               strcmp(numbers.items[end].series, numbers.items[first].series) == 0)
+            end++;
+        status = check_series(numbers.items + first, end - first, err);
+    }
+    free(numbers.items);
+    return status;
+}
