@@ -52,6 +52,68 @@ VARVE_API void varve_options_free(varve_options *options);
  * any other loses its earlier one. An unknown name or a malformed value is VARVE_EUSAGE. */
 VARVE_API VARVE_MUST_USE varve_status varve_options_set(varve_options *options, const char *name,
                                                         const char *value, varve_error *err);
+/* The text last set, or NULL. A switch gives "true" or "false", and a choice its own spelling. It
+ * lives as long as `options`. */
+VARVE_API const char *varve_options_get(const varve_options *options, const char *name);
+/* Fails with VARVE_EUSAGE if `command` does not take one of the options, or two of them clash.
+ * Every call that takes options makes this check itself. */
+VARVE_API VARVE_MUST_USE varve_status varve_options_check(const varve_options *options,
+                                                          const char *command, varve_error *err);
+
+/* Describes an option, for help, manuals, completions and bindings. Only the library makes these.
+ * They live for ever, and gain fields at the end. */
+typedef struct {
+    const char *name;
+    const char *value_name;      /* such as "COLUMNS"; NULL for a switch */
+    const char *help;            /* whole sentences, not wrapped */
+    const char *group;           /* a heading; the options of a group are consecutive */
+    const char *const *commands; /* those that take it; ends with NULL */
+    const char *const *choices;  /* ends with NULL; or NULL where the value is not from a list */
+    bool repeats;
+    bool display; /* says how a front end shows results, and means nothing to the library */
+} varve_option_info;
+
+/* NULL past the last one. */
+VARVE_API const varve_option_info *varve_option_at(size_t index);
+VARVE_API bool varve_option_applies(const varve_option_info *option, const char *command);
+/* An unknown name is VARVE_EUSAGE, with the nearest one. With a `command`, so is an option that it
+ * does not take. */
+VARVE_API VARVE_MUST_USE varve_status varve_option_find(const char *name, const char *command,
+                                                        const varve_option_info **out,
+                                                        varve_error *err);
+/* The candidate that `name` is most likely a mistyping of, or NULL if none is near. */
+VARVE_API const char *varve_nearest_name(const char *name, const char *const *candidates,
+                                         size_t count);
+
+/* A cursor over the rows of a result. It starts before the first row. One thread at a time. */
+typedef struct varve_rows varve_rows;
+
+/* Only the library makes these. They live as long as their cursor, and gain fields at the end. */
+typedef struct {
+    const char *name;
+    const char *type; /* as the option "schema" spells it: BIGINT, DECIMAL(18,2), VARCHAR[] */
+    bool numeric;
+    bool key; /* part of the table's key; never set in the result of a query */
+} varve_column;
+
+VARVE_API size_t varve_rows_column_count(const varve_rows *rows);
+/* NULL past the last one. */
+VARVE_API const varve_column *varve_rows_column(const varve_rows *rows, size_t column);
+/* Moves to the next row; *has_row is false at the end. A failure can come after some rows, and is
+ * final: a result is whole only once this has given VARVE_OK and no row. */
+VARVE_API VARVE_MUST_USE varve_status varve_rows_next(varve_rows *rows, bool *has_row,
+                                                      varve_error *err);
+/* The current row's cells. Text is UTF-8, valid until the cursor moves. It ends with a NUL byte and
+ * may hold others, so its length goes to `len` unless that is NULL. */
+VARVE_API bool varve_rows_is_null(const varve_rows *rows, size_t column);
+/* ISO dates, every digit of a number, binary as \x and hex, nested values as JSON; or NULL. */
+VARVE_API const char *varve_rows_text(varve_rows *rows, size_t column, size_t *len);
+/* Always valid JSON: NULL is null, and NaN and the infinities are strings. */
+VARVE_API const char *varve_rows_json(varve_rows *rows, size_t column, size_t *len);
+/* A cursor over a cell that holds a list, else NULL. The fields of structs are its columns; other
+ * items are the one column "element". Close it before `rows` moves. */
+VARVE_API varve_rows *varve_rows_items(varve_rows *rows, size_t column);
+VARVE_API void varve_rows_close(varve_rows *rows);
 
 typedef struct {
     const char *stage; /* such as "reading" or "writing" */
@@ -66,6 +128,12 @@ typedef void (*varve_notice_fn)(void *context, const char *message);
 VARVE_API void varve_options_on_progress(varve_options *options, varve_progress_fn callback,
                                          void *context);
 VARVE_API void varve_options_on_notice(varve_options *options, varve_notice_fn callback,
+                                       void *context);
+
+/* Some of the changes that a write with "dry-run" would make, laid out as by varve_changes. The
+ * cursor is lent for the call: do not close it. */
+typedef void (*varve_sample_fn)(void *context, varve_rows *sample);
+VARVE_API void varve_options_on_sample(varve_options *options, varve_sample_fn callback,
                                        void *context);
 
 /* What a write did. The first four counts are its net effect, in keys. */
@@ -93,6 +161,42 @@ VARVE_API VARVE_MUST_USE varve_status varve_snapshot(const char *table, const ch
                                                      size_t input_count,
                                                      const varve_options *options,
                                                      varve_summary *summary, varve_error *err);
+/* Applies the inserts, updates and deletes in `inputs` by key. Otherwise as varve_snapshot. */
+VARVE_API VARVE_MUST_USE varve_status varve_upsert(const char *table, const char *const *inputs,
+                                                   size_t input_count, const varve_options *options,
+                                                   varve_summary *summary, varve_error *err);
+
+/* Reading. `options` may be NULL, and may be freed as soon as the call returns. On failure *out is
+ * NULL. Results may gain columns at the end, except where they are the table's own. */
+
+/* Runs one SELECT, in which the table is `t`; NULL selects every row. The option "at" picks an
+ * earlier snapshot, by id or by time. */
+VARVE_API VARVE_MUST_USE varve_status varve_query(const char *table, const char *sql,
+                                                  const varve_options *options, varve_rows **out,
+                                                  varve_error *err);
+/* The rows with these keys, in the order given, found through the index. The key of one column is
+ * its text as it stands. That of several is a CSV record: 7,"Oak, red". If some keys are not in the
+ * table, the cursor fails with VARVE_ENOTFOUND after the other rows, and names them. */
+VARVE_API VARVE_MUST_USE varve_status varve_get(const char *table, const char *const *keys,
+                                                size_t key_count, const varve_options *options,
+                                                varve_rows **out, varve_error *err);
+/* The net changes from the snapshot in the option "from" to that in "to" (by default the current
+ * one), in the latter's columns. A first column, "_change", holds "insert", "delete",
+ * "update_before" or "update_after"; the two rows of an update are adjacent, in that order. */
+VARVE_API VARVE_MUST_USE varve_status varve_changes(const char *table, const varve_options *options,
+                                                    varve_rows **out, varve_error *err);
+/* A row for each snapshot that is kept, newest first: snapshot_id, committed_at, command, inserted,
+ * updated, deleted, unchanged, stale, rejected, rows, inputs, operation and parent_id. From command
+ * to inputs they are NULL where another engine made the snapshot. */
+VARVE_API VARVE_MUST_USE varve_status varve_log(const char *table, const varve_options *options,
+                                                varve_rows **out, varve_error *err);
+/* One row: location, snapshot_id, committed_at, snapshots, rows, key (a list of names), columns (a
+ * list of name and type), data_files, data_bytes, delete_files, delete_bytes, deleted_share (of the
+ * rows in the data files, from 0 to 1), index_bytes and dead_letters. Where the table is damaged,
+ * what cannot be known is NULL, and the cursor fails after that row. */
+VARVE_API VARVE_MUST_USE varve_status varve_table_status(const char *table,
+                                                         const varve_options *options,
+                                                         varve_rows **out, varve_error *err);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,125 @@
+#include "job/option_table.h"
+
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define FIELD(parser, member) vv_option_##parser, offsetof(varve_options, member)
+
+static const char *const writing[] = {"snapshot", "upsert", NULL};
+static const char *const dumps[] = {"snapshot", NULL};
+static const char *const feeds[] = {"upsert", NULL};
+static const char *const heavy[] = {"snapshot", "upsert", "query", "changes", NULL};
+
+static const char columns[] = "Key and columns";
+static const char input[] = "Reading the input";
+static const char changes[] = "Changes and their order";
+static const char guards[] = "Guards";
+static const char when[] = "Snapshots";
+static const char run[] = "This run";
+
+const vv_option vv_option_table[] = {
+    {{"key", "COLUMNS", "The columns that identify a row, such as id or order_id,line.", columns,
+      writing},
+     FIELD(names, key)},
+    {{"no-key", NULL, "The rows have no key: equal rows are counted.", columns, dumps},
+     FIELD(switch, no_key)},
+    {{"schema", "TYPES",
+      "Types for some columns, such as 'id BIGINT, price DECIMAL(9,2)'. The rest are inferred.",
+      columns, writing},
+     FIELD(schema, schema)},
+    {{"exclude", "COLUMNS", "Input columns not to store.", columns, writing},
+     FIELD(names, exclude)},
+    {{"rename", "OLD=NEW", "Follow a column whose name changed. Both names work from then on.",
+      columns, writing, .repeats = true},
+     FIELD(rename, renames)},
+    {{"missing-columns", "RULE", "What a column that the dump lacks means (default: error).",
+      columns, dumps, LIST("error", "null")},
+     FIELD(choice, missing_columns)},
+
+    {{"format", "FORMAT", "The input's format; json covers JSON Lines (default: detected).", input,
+      writing, LIST("csv", "json", "parquet")},
+     FIELD(choice, format)},
+    {{"delimiter", "CHAR", "What separates CSV fields: one character, or tab (default: detected).",
+      input, writing},
+     FIELD(delimiter, delimiter)},
+    {{"encoding", "NAME", "The encoding of text input (default: detected).", input, writing,
+      LIST("utf-8", "utf-16", "utf-16le", "utf-16be", "windows-1252")},
+     FIELD(choice, encoding)},
+    {{"no-header", NULL, "The CSV has no header line: --schema lists all its columns, in order.",
+      input, writing},
+     FIELD(switch, no_header)},
+    {{"skip-lines", "N", "How many lines stand above the header (default: detected).", input,
+      writing},
+     FIELD(number, skip_lines)},
+    {{"decimal-mark", "MARK", "What comes before the fraction of a number (default: detected).",
+      input, writing, LIST("point", "comma")},
+     FIELD(choice, decimal_mark)},
+    {{"date-format", "FORMAT", "How dates are written, such as %d/%m/%Y (default: detected).",
+      input, writing},
+     FIELD(date_format, date_format)},
+    {{"null", "[COL=]TEXT", "Text that means NULL, in one column or in all but the key.", input,
+      writing, .repeats = true},
+     FIELD(texts, nulls)},
+
+    {{"order-by", "COLUMNS", "The version of a row with the greatest value here wins.", changes,
+      writing},
+     FIELD(names, order_by)},
+    {{"delete-when", "CONDITION", "SQL that is true of a delete, such as \"op = 'D'\".", changes,
+      writing},
+     FIELD(text, delete_when)},
+    {{"envelope", "NAME", "The CDC tool whose wrapping the changes have (default: detected).",
+      changes, feeds, LIST("debezium", "maxwell", "canal", "dms", "ogg", "none")},
+     FIELD(choice, envelope)},
+    {{"source-table", "NAME", "The table to take from a feed that mixes several.", changes, feeds},
+     FIELD(text, source_table)},
+    {{"partial", NULL, "A column that a change lacks keeps its stored value.", changes, feeds},
+     FIELD(switch, partial)},
+    {{"forget-after", "DURATION",
+      "How long a delete keeps late changes to its key out, such as 30d (default: for ever).",
+      changes, writing},
+     FIELD(duration, forget_after)},
+    {{"position", "POSITION",
+      "The source's log position from before the export began, for a table ordered by one.",
+      changes, dumps},
+     FIELD(text, position)},
+
+    {{"max-deletes", "N|P%",
+      "How many rows a dump or a truncate may delete (default: 20 or 25%, whichever is more, but "
+      "never all).",
+      guards, writing},
+     FIELD(limit, max_deletes)},
+    {{"duplicates", "RULE", "Which row to keep when a dump repeats a key (default: error).", guards,
+      dumps, LIST("error", "first", "last")},
+     FIELD(choice, duplicates)},
+    {{"max-errors", "N", "Keep up to N bad records as dead letters, and carry on (default: 0).",
+      guards, writing},
+     FIELD(number, max_errors)},
+    {{"expect-rows", "N", "Refuse the input unless it has exactly N records.", guards, writing},
+     FIELD(number, expect_rows)},
+
+    {{"at", "SNAPSHOT|TIME",
+      "Read the table as it was at a snapshot id, or at a time such as 2025-03-04T12:00:00Z.", when,
+      LIST("query")},
+     FIELD(text, at)},
+    {{"from", "SNAPSHOT|TIME", "The snapshot to start from.", when, LIST("changes")},
+     FIELD(text, from)},
+    {{"to", "SNAPSHOT|TIME", "The snapshot to end at (default: the current one).", when,
+      LIST("changes")},
+     FIELD(text, to)},
+
+    {{"dry-run", NULL, "Show what would change, and commit nothing.", run, writing},
+     FIELD(switch, dry_run)},
+    {{"output", "FORMAT", "How to print the rows (default: table).", run,
+      LIST("query", "get", "changes", "log"), LIST("table", "csv", "jsonl"), .display = true},
+     vv_option_choice},
+    {{"json", NULL, "Print the result as JSON.", run, LIST("snapshot", "upsert", "log", "status"),
+      .display = true},
+     vv_option_switch},
+    {{"threads", "N", "How many threads to use (default: one for each processor).", run, heavy},
+     FIELD(threads, threads)},
+    {{"memory-limit", "SIZE", "The memory to stay within, such as 512MB or 2GB.", run, heavy},
+     FIELD(bytes, memory_limit)},
+    {{"temp-dir", "FOLDER", "Where to put what does not fit in memory.", run, heavy},
+     FIELD(text, temp_dir)},
+};
+
+const size_t vv_option_count = VV_COUNT(vv_option_table);
+_Static_assert(VV_COUNT(vv_option_table) <= VV_MAX_OPTIONS, "varve_options has a text for each");

@@ -1,0 +1,80 @@
+/* The options of one call, parsed and checked. Zero, NULL and empty mean "not given". */
+#pragma once
+
+#include "batch/fit.h"
+#include "table/settings.h"
+
+enum { VV_MAX_OPTIONS = 128, VV_MILLION = 1000000 };
+
+typedef struct {
+    bool given;
+    uint64_t value;
+} vv_count;
+
+/* A number of rows, or a share of them. */
+typedef struct {
+    bool given;
+    bool share; /* `value` is then in millionths: 100% is VV_MILLION */
+    uint64_t value;
+} vv_limit;
+
+/* How many of `total` rows the limit allows. */
+static inline uint64_t vv_limit_rows(vv_limit limit, uint64_t total) {
+    return limit.share ? (uint64_t)((vv_uint128)total * limit.value / VV_MILLION) : limit.value;
+}
+
+/* Everything lives in `arena`. A choice is held as the option table spells it. */
+struct varve_options {
+    vv_arena arena;
+    const char *texts[VV_MAX_OPTIONS]; /* as last set, by place in the option table */
+
+    vv_names key;
+    bool no_key;
+    const char *schema; /* vv_schema_parse accepts it */
+    vv_names exclude;
+    vv_names renames;            /* in pairs: old name, new name */
+    const char *missing_columns; /* "error" or "null" */
+
+    const char *format; /* "csv", "json" or "parquet" */
+    char delimiter;
+    const char *encoding;
+    bool no_header;
+    vv_count skip_lines;
+    const char *decimal_mark; /* "point" or "comma" */
+    const char *date_format;  /* vv_date_format_check accepts it */
+    vv_names nulls;           /* each as given, since only the table knows whether it is COL=TEXT */
+
+    vv_names order_by;
+    const char *delete_when;
+    const char *envelope;
+    const char *source_table;
+    bool partial;
+    vv_count forget_after; /* seconds */
+    const char *position;
+
+    vv_limit max_deletes;
+    const char *duplicates; /* "error", "first" or "last" */
+    vv_count max_errors;
+    vv_count expect_rows;
+
+    const char *at, *from, *to;
+
+    bool dry_run;
+    unsigned threads;
+    size_t memory_limit;
+    const char *temp_dir;
+
+    varve_progress_fn on_progress;
+    void *progress_context;
+    varve_notice_fn on_notice;
+    void *notice_context;
+    varve_sample_fn on_sample;
+    void *sample_context;
+};
+
+/* The first step of every public call: checks *options against `command`, and puts the defaults
+ * in the place of NULL. */
+VV_MUST_USE varve_status vv_options_for(const char *command, const varve_options **options,
+                                        varve_error *err);
+/* The option, else $TMPDIR, else /tmp. */
+const char *vv_options_temp_dir(const varve_options *options);
