@@ -12,6 +12,7 @@ endif()
 
 option(VARVE_WERROR "Treat compiler warnings as errors" OFF)
 option(VARVE_TESTS "Build the unit tests" ON)
+option(VARVE_FUZZ "Link the fuzz targets with libFuzzer, which needs clang" OFF)
 set(VARVE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
@@ -21,14 +22,18 @@ if(VARVE_WERROR)
   add_compile_options(-Werror)
 endif()
 if(VARVE_SANITIZE)
-  add_compile_options(-fsanitize=${VARVE_SANITIZE} -fno-sanitize-recover=all
+  add_compile_options(-fsanitize=${VARVE_SANITIZE} -fno-sanitize-recover=all -O1
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${VARVE_SANITIZE})
+endif()
+if(VARVE_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET jansson libxxhash zlib libzstd snappy)
+set(DUCKDB_FETCHED ${PROJECT_SOURCE_DIR}/.deps/duckdb)
 include(cmake/DuckDB.cmake)
 
 # Compiled once: the shared library exports the public API, and unit tests link the archive.
@@ -44,6 +49,7 @@ target_link_libraries(varve_internal PUBLIC varve_objects)
 add_library(varve SHARED)
 target_link_libraries(varve PRIVATE varve_objects)
 target_include_directories(varve PUBLIC include)
+target_link_options(varve PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(varve PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
 file(GLOB CLI_SOURCES CONFIGURE_DEPENDS cli/*.c)
@@ -63,5 +69,25 @@ if(VARVE_TESTS)
     target_link_libraries(${name} PRIVATE varve_internal PkgConfig::CMOCKA)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
     add_test(NAME ${name} COMMAND ${name})
+  endforeach()
+
+  file(GLOB PUBLIC_HEADERS CONFIGURE_DEPENDS include/varve/*.h)
+  add_test(NAME exports COMMAND ${PROJECT_SOURCE_DIR}/scripts/check-exports.sh
+                                $<TARGET_FILE:varve> ${PUBLIC_HEADERS})
+
+  # Without libFuzzer the targets are only compiled, so that they keep up with the code.
+  add_custom_target(fuzzers)
+  file(GLOB FUZZ_TARGETS CONFIGURE_DEPENDS tests/fuzz/fuzz_*.c)
+  foreach(source ${FUZZ_TARGETS})
+    get_filename_component(name ${source} NAME_WE)
+    if(VARVE_FUZZ)
+      add_executable(${name} ${source})
+      target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+      set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY fuzz)
+    else()
+      add_library(${name} OBJECT ${source})
+    endif()
+    target_link_libraries(${name} PRIVATE varve_internal)
+    add_dependencies(fuzzers ${name})
   endforeach()
 endif()

@@ -1,0 +1,54 @@
+# Each target first installs what it lacks (scripts/setup.sh). CMake does the building.
+
+CMAKE_FLAGS ?=
+BENCH_FLAGS ?=
+FUZZ_SECONDS ?= 30
+
+export CMAKE_GENERATOR ?= Ninja
+PYTHON := .deps/venv/bin/python
+SANITIZED := -DCMAKE_BUILD_TYPE=Debug -DVARVE_SANITIZE=address,undefined
+
+configure = cmake -S . -B $(1) --log-level=WARNING $(2) $(CMAKE_FLAGS) >/dev/null
+run_tests = ctest --test-dir $(1) --parallel $$(nproc) --output-on-failure --no-tests=error && \
+            VARVE=$(1)/varve $(PYTHON) -m pytest --quiet --numprocesses auto
+
+.PHONY: all demo test bench lint sanitize fuzz clean
+.NOTPARALLEL:
+.SILENT:
+
+all: setup-build
+	$(call configure,build)
+	cmake --build build --target varve_cli
+
+demo: all
+	build/varve demo
+
+test: setup-test all
+	cmake --build build
+	$(call run_tests,build)
+
+bench: setup-bench all
+	$(PYTHON) -m bench $(BENCH_FLAGS)
+
+lint: setup-lint
+	$(call configure,build)
+	scripts/lint.sh
+
+# No exit status of the command is 70, so a test that expects a failure cannot hide a finding.
+sanitize: export ASAN_OPTIONS := exitcode=70
+sanitize: export UBSAN_OPTIONS := exitcode=70:print_stacktrace=1
+sanitize: setup-test
+	$(call configure,build-sanitize,$(SANITIZED))
+	cmake --build build-sanitize
+	$(call run_tests,build-sanitize)
+
+fuzz: setup-fuzz
+	CC=clang CXX=clang++ $(call configure,build-fuzz,$(SANITIZED) -DVARVE_FUZZ=ON)
+	cmake --build build-fuzz --target fuzzers
+	scripts/fuzz.sh build-fuzz $(FUZZ_SECONDS)
+
+clean:
+	rm -rf build build-sanitize build-fuzz .bench
+
+setup-%:
+	scripts/setup.sh $*
