@@ -165,6 +165,12 @@ VARVE_API VARVE_MUST_USE varve_status varve_snapshot(const char *table, const ch
 VARVE_API VARVE_MUST_USE varve_status varve_upsert(const char *table, const char *const *inputs,
                                                    size_t input_count, const varve_options *options,
                                                    varve_summary *summary, varve_error *err);
+/* Changes the table's columns, by the options "add", "rename", "drop" and "retype". */
+VARVE_API VARVE_MUST_USE varve_status varve_alter(const char *table, const varve_options *options,
+                                                  varve_summary *summary, varve_error *err);
+/* Applies the table's dead letters as changes or, with the option "discard", drops them. */
+VARVE_API VARVE_MUST_USE varve_status varve_replay(const char *table, const varve_options *options,
+                                                   varve_summary *summary, varve_error *err);
 
 /* Reading. `options` may be NULL, and may be freed as soon as the call returns. On failure *out is
  * NULL. Results may gain columns at the end, except where they are the table's own. */
@@ -195,6 +201,11 @@ VARVE_API VARVE_MUST_USE varve_status varve_log(const char *table, const varve_o
  * rows in the data files, from 0 to 1), index_bytes and dead_letters. Where the table is damaged,
  * what cannot be known is NULL, and the cursor fails after that row. */
 VARVE_API VARVE_MUST_USE varve_status varve_table_status(const char *table,
+                                                         const varve_options *options,
+                                                         varve_rows **out, varve_error *err);
+/* A row for each bad record that the table keeps, oldest first: input, line, reason, record and
+ * rejected_at. */
+VARVE_API VARVE_MUST_USE varve_status varve_dead_letters(const char *table,
                                                          const varve_options *options,
                                                          varve_rows **out, varve_error *err);
 

@@ -3,10 +3,14 @@
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define FIELD(parser, member) vv_option_##parser, offsetof(varve_options, member)
 
-static const char *const writing[] = {"snapshot", "upsert", NULL};
 static const char *const dumps[] = {"snapshot", NULL};
-static const char *const feeds[] = {"upsert", NULL};
-static const char *const heavy[] = {"snapshot", "upsert", "query", "changes", NULL};
+static const char *const loads[] = {"snapshot", "upsert", NULL};
+static const char *const feeds[] = {"upsert", "replay", NULL};
+static const char *const decoding[] = {"snapshot", "upsert", "replay", NULL};
+static const char *const writing[] = {"snapshot", "upsert", "alter", "replay", NULL};
+static const char *const altering[] = {"alter", NULL};
+static const char *const heavy[] = {"snapshot", "upsert",  "alter", "replay",
+                                    "query",    "changes", NULL};
 
 static const char columns[] = "Key and columns";
 static const char input[] = "Reading the input";
@@ -17,15 +21,15 @@ static const char run[] = "This run";
 
 const vv_option vv_option_table[] = {
     {{"key", "COLUMNS", "The columns that identify a row, such as id or order_id,line.", columns,
-      writing},
+      loads},
      FIELD(names, key)},
     {{"no-key", NULL, "The rows have no key: equal rows are counted.", columns, dumps},
      FIELD(switch, no_key)},
     {{"schema", "TYPES",
       "Types for some columns, such as 'id BIGINT, price DECIMAL(9,2)'. The rest are inferred.",
-      columns, writing},
+      columns, decoding},
      FIELD(schema, schema)},
-    {{"exclude", "COLUMNS", "Input columns not to store.", columns, writing},
+    {{"exclude", "COLUMNS", "Input columns not to store.", columns, decoding},
      FIELD(names, exclude)},
     {{"rename", "OLD=NEW", "Follow a column whose name changed. Both names work from then on.",
       columns, writing, .repeats = true},
@@ -33,21 +37,29 @@ const vv_option vv_option_table[] = {
     {{"missing-columns", "RULE", "What a column that the dump lacks means (default: error).",
       columns, dumps, LIST("error", "null")},
      FIELD(choice, missing_columns)},
+    {{"add", "'NAME TYPE'", "Add a column at the end. The stored rows hold NULL in it.", columns,
+      altering, .repeats = true},
+     FIELD(columns, adds)},
+    {{"drop", "NAME", "Remove a column.", columns, altering, .repeats = true}, FIELD(texts, drops)},
+    {{"retype", "'NAME TYPE'",
+      "Give a column another type, which every stored value must fit exactly.", columns, altering,
+      .repeats = true},
+     FIELD(columns, retypes)},
 
     {{"format", "FORMAT", "The input's format; json covers JSON Lines (default: detected).", input,
-      writing, LIST("csv", "json", "parquet")},
+      decoding, LIST("csv", "json", "parquet")},
      FIELD(choice, format)},
     {{"delimiter", "CHAR", "What separates CSV fields: one character, or tab (default: detected).",
-      input, writing},
+      input, decoding},
      FIELD(delimiter, delimiter)},
-    {{"encoding", "NAME", "The encoding of text input (default: detected).", input, writing,
+    {{"encoding", "NAME", "The encoding of text input (default: detected).", input, decoding,
       LIST("utf-8", "utf-16", "utf-16le", "utf-16be", "windows-1252")},
      FIELD(choice, encoding)},
     {{"no-header", NULL, "The CSV has no header line: --schema lists all its columns, in order.",
-      input, writing},
+      input, decoding},
      FIELD(switch, no_header)},
     {{"skip-lines", "N", "How many lines stand above the header (default: detected).", input,
-      writing},
+      decoding},
      FIELD(number, skip_lines)},
     {{"decimal-mark", "MARK", "What comes before the fraction of a number (default: detected).",
       input, writing, LIST("point", "comma")},
@@ -60,10 +72,10 @@ const vv_option vv_option_table[] = {
      FIELD(texts, nulls)},
 
     {{"order-by", "COLUMNS", "The version of a row with the greatest value here wins.", changes,
-      writing},
+      loads},
      FIELD(names, order_by)},
     {{"delete-when", "CONDITION", "SQL that is true of a delete, such as \"op = 'D'\".", changes,
-      writing},
+      decoding},
      FIELD(text, delete_when)},
     {{"envelope", "NAME", "The CDC tool whose wrapping the changes have (default: detected).",
       changes, feeds, LIST("debezium", "maxwell", "canal", "dms", "ogg", "none")},
@@ -74,25 +86,28 @@ const vv_option vv_option_table[] = {
      FIELD(switch, partial)},
     {{"forget-after", "DURATION",
       "How long a delete keeps late changes to its key out, such as 30d (default: for ever).",
-      changes, writing},
+      changes, loads},
      FIELD(duration, forget_after)},
     {{"position", "POSITION",
       "The source's log position from before the export began, for a table ordered by one.",
       changes, dumps},
      FIELD(text, position)},
+    {{"as-of", "TIME", "The load date. One earlier than the last is refused (default: now).",
+      changes, loads},
+     FIELD(time, as_of)},
 
     {{"max-deletes", "N|P%",
       "How many rows a dump or a truncate may delete (default: 20 or 25%, whichever is more, but "
       "never all).",
-      guards, writing},
+      guards, decoding},
      FIELD(limit, max_deletes)},
     {{"duplicates", "RULE", "Which row to keep when a dump repeats a key (default: error).", guards,
       dumps, LIST("error", "first", "last")},
      FIELD(choice, duplicates)},
     {{"max-errors", "N", "Keep up to N bad records as dead letters, and carry on (default: 0).",
-      guards, writing},
+      guards, decoding},
      FIELD(number, max_errors)},
-    {{"expect-rows", "N", "Refuse the input unless it has exactly N records.", guards, writing},
+    {{"expect-rows", "N", "Refuse the input unless it has exactly N records.", guards, loads},
      FIELD(number, expect_rows)},
 
     {{"at", "SNAPSHOT|TIME",
@@ -107,11 +122,21 @@ const vv_option vv_option_table[] = {
 
     {{"dry-run", NULL, "Show what would change, and commit nothing.", run, writing},
      FIELD(switch, dry_run)},
+    {{"discard", NULL, "Drop the dead letters instead of applying them.", run, LIST("replay")},
+     FIELD(switch, discard)},
+    {{"full-parse", NULL, "Parse every record, even one that is byte for byte as it was.", run,
+      dumps},
+     FIELD(switch, full_parse)},
+    {{"relocate", NULL,
+      "Adopt a table whose folder was moved or copied, writing its rows again there.", run,
+      writing},
+     FIELD(switch, relocate)},
     {{"output", "FORMAT", "How to print the rows (default: table).", run,
-      LIST("query", "get", "changes", "log"), LIST("table", "csv", "jsonl"), .display = true},
-     vv_option_choice},
-    {{"json", NULL, "Print the result as JSON.", run, LIST("snapshot", "upsert", "log", "status"),
+      LIST("query", "get", "changes", "log", "dead-letters"), LIST("table", "csv", "jsonl"),
       .display = true},
+     vv_option_choice},
+    {{"json", NULL, "Print the result as JSON.", run,
+      LIST("snapshot", "upsert", "alter", "replay", "log", "status"), .display = true},
      vv_option_switch},
     {{"threads", "N", "How many threads to use (default: one for each processor).", run, heavy},
      FIELD(threads, threads)},

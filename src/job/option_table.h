@@ -27,6 +27,8 @@ extern const size_t vv_option_count;
 vv_option_parser vv_option_switch;                                   /* bool */
 vv_option_parser vv_option_text, vv_option_choice;                   /* const char * */
 vv_option_parser vv_option_schema, vv_option_date_format;            /* const char * */
+vv_option_parser vv_option_time;                                     /* const char * */
+vv_option_parser vv_option_columns;                                  /* vv_names */
 vv_option_parser vv_option_names, vv_option_texts, vv_option_rename; /* vv_names */
 vv_option_parser vv_option_number, vv_option_duration;               /* vv_count */
 vv_option_parser vv_option_limit;                                    /* vv_limit */

@@ -139,6 +139,38 @@ varve_status vv_option_date_format(const vv_option_value *value, varve_error *er
     return vv_option_text(value, err);
 }
 
+varve_status vv_time_option_parse(const char *text, int64_t *ms, varve_error *err) {
+    enum { DAY_MS = 86400000 };
+    static const vv_kind kinds[] = {VV_DATE, VV_TIMESTAMP, VV_TIMESTAMPTZ};
+    VV_AUTO(vv_buf) packed = {0};
+    VV_AUTO(vv_arena) arena = {0};
+    vv_value cell = {VV_V_CELL, .text = vv_str_of(text)};
+    /* Only a year may come first, so that no day is ever taken for a month. */
+    bool iso = strspn(text, "0123456789") == 4 && vv_utf8_valid(cell.text);
+    for (size_t i = 0; iso && i < VV_COUNT(kinds); i++) {
+        vv_field field = {.name = "time", .kind = kinds[i]};
+        vv_misfit why;
+        if (vv_pack(&packed, &field, &cell, &(vv_spelling){0}, &why) != VV_FITS)
+            continue;
+        int64_t time = vv_unpack(vv_buf_str(&packed), &field, &arena).integer;
+        *ms = field.kind == VV_DATE ? time * DAY_MS : time / 1000 - (time % 1000 < 0);
+        return VARVE_OK;
+    }
+    return unexpected(text, "a time, such as 2025-03-04 or 2025-03-04T12:00:00Z", err);
+}
+
+varve_status vv_option_time(const vv_option_value *value, varve_error *err) {
+    int64_t ms = 0;
+    VV_CHECK(vv_time_option_parse(value->text, &ms, err));
+    return vv_option_text(value, err);
+}
+
+varve_status vv_option_columns(const vv_option_value *value, varve_error *err) {
+    vv_field schema = {0};
+    VV_CHECK(vv_schema_parse(value->text, value->arena, &schema, err));
+    return vv_option_texts(value, err);
+}
+
 varve_status vv_option_names(const vv_option_value *value, varve_error *err) {
     vv_names names;
     VV_CHECK(vv_split_commas(value->text, true, value->arena, &names, err));

@@ -34,6 +34,8 @@ struct varve_options {
     vv_names exclude;
     vv_names renames;            /* in pairs: old name, new name */
     const char *missing_columns; /* "error" or "null" */
+    vv_names adds, retypes;      /* vv_schema_parse accepts each */
+    vv_names drops;              /* a column's name each */
 
     const char *format; /* "csv", "json" or "parquet" */
     char delimiter;
@@ -58,8 +60,12 @@ struct varve_options {
     vv_count expect_rows;
 
     const char *at, *from, *to;
+    const char *as_of; /* vv_time_option_parse accepts it */
 
     bool dry_run;
+    bool discard;
+    bool full_parse;
+    bool relocate;
     unsigned threads;
     size_t memory_limit;
     const char *temp_dir;
@@ -76,5 +82,8 @@ struct varve_options {
  * in the place of NULL. */
 VV_MUST_USE varve_status vv_options_for(const char *command, const varve_options **options,
                                         varve_error *err);
+/* Reads an ISO date or timestamp as milliseconds since 1970. Without an offset it is in UTC, and a
+ * date is its first instant. Fails with VARVE_EUSAGE, and does not name the option. */
+VV_MUST_USE varve_status vv_time_option_parse(const char *text, int64_t *ms, varve_error *err);
 /* The option, else $TMPDIR, else /tmp. */
 const char *vv_options_temp_dir(const varve_options *options);
