@@ -1,0 +1,129 @@
+"""What is measured, and the targets that it is held to."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from bench.jobs import ENGINES, Job, Runner, change_batch, debezium_feed, first_load, next_dump
+from bench.measure import TimeLimitError
+
+MB = 1_000_000
+MIB = 1 << 20
+
+
+@dataclass(frozen=True)
+class Figure:
+    """`unit` formats the three numbers. A figure without `must` is only reported."""
+
+    title: str
+    value: float
+    unit: str
+    must: float | None = None
+    aim: float | None = None
+    higher_is_better: bool = False
+
+
+Figures = Iterator[Figure]
+
+
+def speedup(runner: Runner, job: Job, must: float, aim: float) -> Figures:
+    ours = runner.run(job).seconds
+    if runner.options.peers:
+        theirs, peer = min((runner.run(job, peer).seconds, peer) for peer in ("duckdb", "delta"))
+        title = f"{job.title}, against the faster peer ({ENGINES[peer]})"
+        yield Figure(title, theirs / ours, "{:.1f}x faster", must, aim, higher_is_better=True)
+
+
+def peak(runner: Runner, job: Job, must: float | None = None, aim: float | None = None) -> Figure:
+    megabytes = runner.run(job).peak_bytes / MB
+    return Figure(f"{job.title}, peak resident memory", megabytes, "{:,.0f} MB", must, aim)
+
+
+def load(runner: Runner) -> Figures:
+    job = first_load(runner.options.rows)
+    inferred = replace(job, title="First load with inferred types", flags=("--key", "id"))
+    ours, ours_inferred = runner.run(job).seconds, runner.run(inferred).seconds
+    if runner.options.peers:
+        copy = runner.run(job, "copy").seconds
+        yield Figure(f"{job.title}, time against COPY", ours / copy, "{:.2f}x", 1.5, 1.1)
+        yield Figure(f"{inferred.title}, time against COPY", ours_inferred / copy, "{:.2f}x")
+    yield peak(runner, job, 1000, 500)
+
+
+def dump(runner: Runner) -> Figures:
+    rows = runner.options.rows
+    job = next_dump(rows)
+    first = runner.run(first_load(rows))
+    yield from speedup(runner, job, 5, 10)
+    yield peak(runner, job, 1000, 500)
+    share = runner.run(job).written_bytes / first.written_bytes
+    yield Figure(f"{job.title}, bytes written against the first load", share, "{:.1%}", 0.05, 0.02)
+
+
+def days(runner: Runner) -> Figures:
+    """The dumps of the days that are not timed are kept compressed, to spare the disk."""
+    rows = runner.options.rows
+    second, site = runner.run(next_dump(rows)).seconds, runner.site("varve", rows)
+    site.restore("loaded")
+    runner.advance(next_dump(rows))
+    for day in range(3, 11):
+        job = next_dump(rows, day)
+        if day in (3, 10):
+            site.save("yesterday")
+            seconds = runner.run(job, start_from="yesterday").seconds
+            yield Figure(f"{job.title}, time against day 2", seconds / second, "{:.2f}x", 1.2)
+        else:
+            runner.advance(replace(job, suffix=".csv.zst"))
+
+
+def scaling(runner: Runner) -> Figures:
+    rows, few = runner.options.rows, runner.options.rows // 10
+    for make in (first_load, next_dump):
+        job = make(rows)
+        ratio = (runner.run(job).seconds / rows) / (runner.run(make(few)).seconds / few)
+        yield Figure(f"{job.title}, time a row against {few:,} rows", ratio, "{:.2f}x", 1.3, 1)
+
+
+def memory(runner: Runner) -> Figures:
+    rows, limit = runner.options.rows, runner.options.memory_limit * MIB
+    flags = ("--memory-limit", f"{runner.options.memory_limit}MiB")
+    size = runner.source(first_load(rows)).stat().st_size
+    yield Figure(f"Size of the dump against {' '.join(flags)}", size / limit, "{:.1f}x")
+    for job in (first_load(rows), next_dump(rows)):
+        limited = replace(job, title=f"{job.title} with {' '.join(flags)}", flags=job.flags + flags)
+        yield peak(runner, limited, limit / MB)
+
+
+def upsert(runner: Runner) -> Figures:
+    rows, few = runner.options.rows, runner.options.rows // 10
+    large, small = change_batch(rows, 100_000), change_batch(rows, 1000)
+    yield from speedup(runner, large, 5, 8)
+    yield peak(runner, large, 600, 250)
+    yield from speedup(runner, small, 10, 20)
+    ratio = runner.run(small).seconds / runner.run(change_batch(few, 1000)).seconds
+    yield Figure(f"{small.title}, time against {few:,} rows", ratio, "{:.2f}x", 1.5, 1.1)
+
+
+def pyiceberg(runner: Runner) -> Figures:
+    if not runner.options.peers:
+        return
+    job = change_batch(runner.options.rows, 1000)
+    title = f"{job.title}, {ENGINES['pyiceberg']}"
+    try:
+        seconds = runner.run(job, "pyiceberg", once=True).seconds
+    except TimeLimitError:
+        yield Figure(title, runner.options.time_limit, "stopped after {:,.0f} s")
+    else:
+        yield Figure(title, seconds, "{:,.1f} s")
+
+
+def debezium(runner: Runner) -> Figures:
+    """A tenth as many events as the table has rows: nine in ten create a row."""
+    events = runner.options.rows // 10
+    job = debezium_feed(events - events // 10, events // 10)
+    yield Figure("Debezium JSON", events / runner.run(job).seconds, "{:,.0f} events/s")
+
+
+SUITES: dict[str, Callable[[Runner], Figures]] = {
+    suite.__name__: suite
+    for suite in (load, dump, days, scaling, memory, upsert, pyiceberg, debezium)
+}
