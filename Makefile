@@ -1,6 +1,7 @@
 # Each target first installs what it lacks (scripts/setup.sh). CMake does the building.
 
 CMAKE_FLAGS ?=
+# For example BENCH_FLAGS='dump upsert --rows 1000000 --no-peers'; --help lists the rest.
 BENCH_FLAGS ?=
 FUZZ_SECONDS ?= 30
 
