@@ -31,7 +31,7 @@ VV_DEFINE_OWNED(vv_metadata)
 const char *vv_metadata_location(const vv_metadata *metadata);
 void vv_metadata_set_location(vv_metadata *metadata, const char *location);
 
-/* NULL when unset; setting NULL removes it. */
+/* NULL when unset; setting NULL removes it. Bytes that are not UTF-8 become U+FFFD. */
 const char *vv_metadata_property(const vv_metadata *metadata, const char *name);
 void vv_metadata_set_property(vv_metadata *metadata, const char *name, const char *value);
 
@@ -39,7 +39,8 @@ void vv_metadata_set_property(vv_metadata *metadata, const char *name, const cha
 const vv_field *vv_metadata_schema(const vv_metadata *metadata, int32_t schema_id);
 int32_t vv_metadata_schema_id(const vv_metadata *metadata);
 int32_t vv_metadata_last_column_id(const vv_metadata *metadata);
-/* Makes `schema`, whose ids are all assigned, the current one, unless it is already. */
+/* Makes `schema`, whose ids are all assigned, the current one, unless it is already. The key
+ * becomes Iceberg's identifier fields if all its columns are `required`. */
 void vv_metadata_set_schema(vv_metadata *metadata, const vv_field *schema, const int32_t *key_ids,
                             size_t key_count);
 
@@ -51,3 +52,8 @@ const vv_snapshot *vv_metadata_snapshot(const vv_metadata *metadata, int64_t id)
 /* The snapshot that was current at that time, by the snapshot log. */
 const vv_snapshot *vv_metadata_snapshot_at(const vv_metadata *metadata, int64_t time_ms);
 const char *vv_snapshot_summary(const vv_snapshot *snapshot, const char *name);
+
+/* For catalogs, which call vv_metadata_follow just before they serialise a new version. */
+int64_t vv_metadata_updated_ms(const vv_metadata *metadata);
+/* Stamps the metadata, and adds the version it replaces (NULL for none) to its bounded log. */
+void vv_metadata_follow(vv_metadata *metadata, const char *previous_path, int64_t previous_ms);

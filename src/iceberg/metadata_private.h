@@ -1,0 +1,29 @@
+/* What the files of this module share about table metadata. The document is the truth, and is
+ * changed in place so that keys we do not know survive; the rest is decoded from it. */
+#pragma once
+
+#include "iceberg/metadata.h"
+#include "iceberg/schema.h"
+
+struct vv_metadata {
+    json_t *doc;
+    json_t *retired; /* values that left `doc` after they may have been lent */
+    vv_arena arena;
+    VV_VEC(vv_stored_schema *) schemas;
+    vv_snapshot *snapshots; /* in `arena`, so an outgrown array stays readable */
+    size_t snapshot_count, snapshot_capacity;
+};
+
+/* NULL for an unknown id. */
+const vv_stored_schema *vv_metadata_stored_schema(const vv_metadata *metadata, int32_t schema_id);
+/* Decodes a schema or snapshot that is part of the document, and adds it to those known. */
+VV_MUST_USE varve_status vv_metadata_learn_schema(vv_metadata *metadata, json_t *doc,
+                                                  varve_error *err);
+VV_MUST_USE varve_status vv_metadata_learn_snapshot(vv_metadata *metadata, json_t *doc,
+                                                    varve_error *err);
+
+int64_t vv_metadata_next_sequence(const vv_metadata *metadata);
+/* Makes a new snapshot, with the next sequence number, the child of the current one and current in
+ * its place. `summary` is an object of strings. */
+void vv_metadata_add_snapshot(vv_metadata *metadata, int64_t id, const char *manifest_list,
+                              json_t *summary);
