@@ -45,3 +45,6 @@ typedef struct {
  * files have headers it is refused as cut off. */
 VV_MUST_USE varve_status vv_decode(const vv_inputs *inputs, const vv_decode_config *config,
                                    const vv_sink *sink, varve_error *err);
+
+/* Gives the sink a notice that starts with the input's name. */
+void vv_decode_notice(const vv_decoding *decoding, const char *format, ...) VV_PRINTF(2);
