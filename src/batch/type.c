@@ -64,3 +64,20 @@ void vv_field_assign_ids(vv_field *root, int32_t *last_id) {
     for (size_t i = 0; i < root->count; i++)
         vv_field_assign_ids(&root->children[i], last_id);
 }
+
+vv_field vv_list_of(vv_arena *arena, vv_field element, vv_origin origin) {
+    vv_field list = {.kind = VV_LIST, .origin = origin};
+    element.name = "element";
+    vv_field_append(arena, &list, element);
+    return list;
+}
+
+vv_field vv_map_of(vv_arena *arena, vv_field key, vv_field value, vv_origin origin) {
+    vv_field map = {.kind = VV_MAP, .origin = origin};
+    key.name = "key";
+    key.required = true;
+    value.name = "value";
+    vv_field_append(arena, &map, key);
+    vv_field_append(arena, &map, value);
+    return map;
+}

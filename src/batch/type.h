@@ -65,3 +65,11 @@ const char *vv_type_name(vv_arena *arena, const vv_field *field);
 /* Parses --schema's "a BIGINT, "b c" DECIMAL(15,6)". Fails with VARVE_EUSAGE. */
 VV_MUST_USE varve_status vv_schema_parse(const char *text, vv_arena *arena, vv_field *schema,
                                          varve_error *err);
+/* Parses one type, such as "DECIMAL(15,6)", as a declared field without name or ids. Fails with
+ * VARVE_EUSAGE. */
+VV_MUST_USE varve_status vv_type_parse(const char *text, vv_arena *arena, vv_field *type,
+                                       varve_error *err);
+
+/* The children of a list and of a map get the names that Iceberg gives them. */
+vv_field vv_list_of(vv_arena *arena, vv_field element, vv_origin origin);
+vv_field vv_map_of(vv_arena *arena, vv_field key, vv_field value, vv_origin origin);
