@@ -3,10 +3,13 @@
 import itertools
 import json
 import os
+import re
 import shlex
 import subprocess
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 from pyiceberg.table import StaticTable
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -39,9 +42,27 @@ def counts(summary):
     return tuple(summary[name] for name in ("inserted", "updated", "deleted"))
 
 
+def assert_mentions(message, *phrases):
+    """Each phrase must stand on its own: "line 3" is not found in "line 31"."""
+    for phrase in phrases:
+        assert re.search(rf"(?<!\w){re.escape(phrase)}(?!\w)", message), (phrase, message)
+
+
 def numbered(count, start=0):
     """A dump of the columns id and v, whose row 3 is `3,v3`."""
     return "".join(["id,v\n", *(f"{n},v{n}\n" for n in range(start, start + count))])
+
+
+def logged(op, lsn, after=None, before=None):
+    """A Debezium event from PostgreSQL's log."""
+    source = {"connector": "postgresql", "db": "mill", "schema": "public", "table": "stock"}
+    return {"op": op, "before": before, "after": after, "source": source | {"lsn": lsn}}
+
+
+def parquet(table, **options):
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, **options)
+    return sink.getvalue().to_pybytes()
 
 
 def nulls_last(row):
@@ -52,7 +73,8 @@ class Table:
     """A table's folder. Inputs are saved beside it.
 
     Wherever a method takes `content`, that is a Path, a tuple of contents (several inputs), text or
-    bytes (a CSV file), or a list of objects and ready-made lines (a JSON Lines file).
+    bytes (a CSV file), a list of objects and ready-made lines (a JSON Lines file), or an Arrow
+    table (a Parquet file).
     """
 
     def __init__(self, path):
@@ -67,6 +89,8 @@ class Table:
         if isinstance(content, list):
             lines = (item if isinstance(item, str) else json.dumps(item) for item in content)
             content, kind = "".join(f"{line}\n" for line in lines), "jsonl"
+        elif isinstance(content, pa.Table):
+            content, kind = parquet(content), "parquet"
         path = self.path.parent / (name or f"{self.path.name}-input-{next(self._serial)}.{kind}")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
@@ -86,6 +110,9 @@ class Table:
     def snapshot(self, content, flags="", **options):
         return self.write("snapshot", content, flags, **options)
 
+    def upsert(self, content, flags="", **options):
+        return self.write("upsert", content, flags, **options)
+
     def refuse(self, verb, content, flags="", status=REFUSED, **options):
         """Checks that the command fails and touches no file, and returns its message.
 
@@ -101,9 +128,13 @@ class Table:
         """Runs a command that takes no input, and returns what it printed."""
         return varve(verb, self.path, *shlex.split(flags), **options).stdout
 
+    def listed(self, verb, flags=""):
+        """The rows that a reading command prints, as objects."""
+        lines = self.do(verb, f"{flags} --output jsonl").split("\n")
+        return [json.loads(line) for line in lines if line]
+
     def query(self, sql, flags=""):
-        lines = self.do("query", f"{shlex.quote(sql)} {flags} --output jsonl").split("\n")
-        return [tuple(json.loads(line).values()) for line in lines if line]
+        return [tuple(row.values()) for row in self.listed("query", f"{shlex.quote(sql)} {flags}")]
 
     def stored(self):
         """The size of each file of the table and its state."""
