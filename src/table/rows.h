@@ -1,11 +1,17 @@
 /* The rows that a table view holds. */
 #pragma once
 
-#include "batch/value.h"
+#include "sql/read.h"
 #include "table/table.h"
 
 /* Fills `dead` with a bit for each table-wide row number that a delete file names. */
 VV_MUST_USE varve_status vv_table_dead_rows(const vv_table *table, vv_db *db, vv_pages *dead,
+                                            varve_error *err);
+
+/* Opens `file` as the view's schema; see vv_read_data. */
+VV_MUST_USE varve_status vv_table_read_file(const vv_table *table, vv_db *db,
+                                            const vv_data_file *file, const uint32_t *positions,
+                                            size_t position_count, vv_reader **out,
                                             varve_error *err);
 
 /* `values` has one for each column of the view's schema, and is lent for the call. */

@@ -3,12 +3,44 @@
 
 #include "iceberg/metadata.h"
 
+/* The version of everything that Varve stores besides Iceberg's own files. */
+enum { VV_FORMAT_VERSION = 1 };
+
 typedef struct {
     const char **items;
     size_t count;
 } vv_names;
 
+/* Appends `name`, which it does not copy. Earlier copies of `names` keep their items. */
+void vv_names_add(vv_arena *arena, vv_names *names, const char *name);
+
+/* NULL and empty mean "not set". Texts are spelled as the options of the same names are. */
 typedef struct {
+    bool ours;     /* the table was made by Varve */
     uint64_t seed; /* of key and row hashes */
     vv_names key;  /* column names; none in a keyless table */
+    vv_names order_by;
+    bool positions; /* changes are ordered by their position in the source's log */
+    const char *delete_when, *envelope, *source_table;
+    const char *seen_table; /* the one source table that changes have named so far */
+    vv_names exclude;
+    vv_names aliases;      /* in pairs: another name, and the column's own */
+    vv_names unstored;     /* in threes: name, type and origin of an excluded column that is used */
+    uint64_t forget_after; /* seconds; 0 is never */
+
+    const char *format, *delimiter, *encoding, *skip_lines, *decimal_mark, *date_format;
+    vv_names nulls;
+    vv_names header; /* the columns of CSV files that have no header line */
 } vv_settings;
+
+/* Fails with VARVE_ECORRUPT where a property is damaged or the format is newer than ours. */
+VV_MUST_USE varve_status vv_settings_load(const vv_metadata *metadata, vv_arena *arena,
+                                          vv_settings *out, varve_error *err);
+/* Also saves the origins of the fields of `schema`. Returns whether any property changed. */
+bool vv_settings_save(const vv_settings *settings, const vv_field *schema, vv_metadata *metadata);
+/* Gives the fields of `schema` the origins that were saved. */
+void vv_settings_restore_origins(const vv_metadata *metadata, vv_field *schema);
+
+const char *vv_origin_name(vv_origin origin);
+/* VV_DECLARED for NULL or an unknown name. */
+vv_origin vv_origin_named(const char *name);

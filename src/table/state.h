@@ -5,8 +5,41 @@
 
 #include "store/store.h"
 
+/* The snapshot summary's entry, and the table's property, that name the state file. */
+#define VV_STATE_PROPERTY "varve.state"
+
+/* How many rows of a data file have been deleted. */
+typedef struct {
+    uint32_t file;
+    uint64_t dead;
+} vv_garbage;
+
+/* A file of dead letters. Names are relative to the state folder. */
+typedef struct {
+    const char *name;
+    uint64_t count;
+    bool from_dump;
+} vv_letters_file;
+
+/* Zero is the state of a table that does not exist yet. */
 typedef struct {
     int64_t snapshot_id;
     uint64_t rows;
-    uint64_t dead_letters;
+    uint32_t last_file;     /* the highest number that a data file has had */
+    int64_t as_of_ms;       /* the latest load date */
+    int64_t source_time_ms; /* the latest that a change has shown */
+    vv_str floor;           /* the position of the latest truncate: changes below it are stale */
+    json_t *runs;           /* the index's; an owned reference */
+    vv_garbage *garbage;    /* by file, for the live files that have any */
+    size_t garbage_count;
+    vv_letters_file *letters; /* oldest first */
+    size_t letters_count;
+    uint64_t dead_letters; /* their sum; not stored */
 } vv_state;
+
+VV_MUST_USE varve_status vv_state_read(vv_store *store, const char *path, vv_arena *arena,
+                                       vv_state *out, varve_error *err);
+VV_MUST_USE varve_status vv_state_write(vv_store *store, const char *path, const vv_state *state,
+                                        varve_error *err);
+uint64_t vv_state_dead_rows(const vv_state *state, uint32_t file);
+void vv_state_clear(vv_state *state);

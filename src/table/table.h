@@ -19,6 +19,7 @@ typedef struct {
     vv_catalog *catalog;
     const char *location;
     const char *state_folder; /* beside the table: `location` and "_varve" */
+    const char *index_folder;
     bool exists;
     const char *moved_from; /* where its metadata says it is, if that is not `location` */
     vv_metadata *metadata;  /* that of an empty table until it exists */
@@ -52,6 +53,13 @@ VV_MUST_USE varve_status vv_table_view(vv_table *table, const vv_snapshot *snaps
 /* Reads the viewed snapshot's state and opens its index. State that is missing, damaged, or does
  * not reflect that snapshot is VARVE_ECORRUPT. */
 VV_MUST_USE varve_status vv_table_load_state(vv_table *table, varve_error *err);
+
+/* The path of a file that the state names. */
+const char *vv_table_state_path(const vv_table *table, vv_arena *arena, const char *name);
+/* A fresh path for the data file with that number, or for a delete file if it is 0. */
+const char *vv_table_new_file_path(const vv_table *table, vv_arena *arena, uint32_t number);
+/* Where the fingerprints of a data file are cached. */
+const char *vv_table_prints_path(const vv_table *table, vv_arena *arena, const char *data_path);
 
 /* NULL if no live file has that number. */
 const vv_data_file *vv_table_file(const vv_table *table, uint32_t number);

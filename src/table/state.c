@@ -1,0 +1,129 @@
+#include "table/state.h"
+
+#include "table/sealed.h"
+
+#define KIND "state"
+
+static bool read_floor(const json_t *bytes, vv_arena *arena, vv_str *out) {
+    size_t len = json_array_size(bytes);
+    char *data = VV_NEW(arena, char, len);
+    for (size_t i = 0; i < len; i++)
+        data[i] = (char)json_integer_value(json_array_get(bytes, i));
+    *out = (vv_str){data, len};
+    return json_is_array(bytes);
+}
+
+static bool read_garbage(json_t *list, vv_arena *arena, vv_state *out) {
+    out->garbage_count = json_array_size(list);
+    out->garbage = VV_NEW(arena, vv_garbage, out->garbage_count);
+    for (size_t i = 0; i < out->garbage_count; i++) {
+        json_int_t file = 0;
+        json_int_t dead = 0;
+        if (json_unpack(json_array_get(list, i), "[II]", &file, &dead))
+            return false;
+        out->garbage[i] = (vv_garbage){(uint32_t)file, (uint64_t)dead};
+    }
+    return json_is_array(list);
+}
+
+static bool read_letters(json_t *list, vv_arena *arena, vv_state *out) {
+    out->letters_count = json_array_size(list);
+    out->letters = VV_NEW(arena, vv_letters_file, out->letters_count);
+    for (size_t i = 0; i < out->letters_count; i++) {
+        const char *name = NULL;
+        json_int_t count = 0;
+        int from_dump = 0;
+        if (json_unpack(json_array_get(list, i), "{ss sI sb}", "name", &name, "count", &count,
+                        "from-dump", &from_dump))
+            return false;
+        out->letters[i] =
+            (vv_letters_file){vv_arena_strdup(arena, name), (uint64_t)count, from_dump != 0};
+        out->dead_letters += (uint64_t)count;
+    }
+    return json_is_array(list);
+}
+
+static bool read_members(json_t *root, vv_arena *arena, vv_state *out) {
+    json_int_t snapshot = 0, rows = 0, last_file = 0, as_of = 0, source_time = 0;
+    json_t *floor = NULL, *runs = NULL, *garbage = NULL, *letters = NULL;
+    if (json_unpack(root, "{sI sI sI sI sI so so so so}", "snapshot-id", &snapshot, "rows", &rows,
+                    "last-file", &last_file, "as-of-ms", &as_of, "source-time-ms", &source_time,
+                    "floor", &floor, "index", &runs, "garbage", &garbage, "dead-letters", &letters))
+        return false;
+    *out = (vv_state){.snapshot_id = snapshot,
+                      .rows = (uint64_t)rows,
+                      .last_file = (uint32_t)last_file,
+                      .as_of_ms = as_of,
+                      .source_time_ms = source_time,
+                      .runs = json_incref(runs)};
+    return json_is_array(runs) && read_floor(floor, arena, &out->floor) &&
+           read_garbage(garbage, arena, out) && read_letters(letters, arena, out);
+}
+
+varve_status vv_state_read(vv_store *store, const char *path, vv_arena *arena, vv_state *out,
+                           varve_error *err) {
+    VV_AUTO(vv_buf) file = {0};
+    vv_str body = {0};
+    VV_CHECK(vv_sealed_read(store, path, KIND, &file, &body, err));
+    json_t *root = json_loadb(body.data, body.len, 0, NULL);
+    bool sound = root && read_members(root, arena, out);
+    json_decref(root);
+    if (sound)
+        return VARVE_OK;
+    vv_state_clear(out);
+    return vv_sealed_damaged(path, err);
+}
+
+static json_t *state_json(const vv_state *state) {
+    json_t *floor = json_array();
+    for (size_t i = 0; i < state->floor.len; i++)
+        json_array_append_new(floor, json_integer((unsigned char)state->floor.data[i]));
+    json_t *garbage = json_array();
+    for (size_t i = 0; i < state->garbage_count; i++)
+        json_array_append_new(garbage, json_pack("[II]", (json_int_t)state->garbage[i].file,
+                                                 (json_int_t)state->garbage[i].dead));
+    json_t *letters = json_array();
+    for (size_t i = 0; i < state->letters_count; i++) {
+        const vv_letters_file *file = &state->letters[i];
+        json_array_append_new(letters,
+                              json_pack("{ss sI sb}", "name", file->name, "count",
+                                        (json_int_t)file->count, "from-dump", file->from_dump));
+    }
+    return json_pack("{sI sI sI sI sI so so so so}", "snapshot-id", (json_int_t)state->snapshot_id,
+                     "rows", (json_int_t)state->rows, "last-file", (json_int_t)state->last_file,
+                     "as-of-ms", (json_int_t)state->as_of_ms, "source-time-ms",
+                     (json_int_t)state->source_time_ms, "floor", floor, "index",
+                     state->runs ? json_incref(state->runs) : json_array(), "garbage", garbage,
+                     "dead-letters", letters);
+}
+
+varve_status vv_state_write(vv_store *store, const char *path, const vv_state *state,
+                            varve_error *err) {
+    json_t *root = state_json(state);
+    char *text = json_dumps(root, JSON_COMPACT);
+    json_decref(root);
+    if (!text)
+        return vv_fail(err, VARVE_ENOMEM, "out of memory while writing %s", path);
+    varve_status status = vv_sealed_write(store, path, KIND, vv_str_of(text), err);
+    free(text);
+    return status;
+}
+
+uint64_t vv_state_dead_rows(const vv_state *state, uint32_t file) {
+    size_t low = 0;
+    size_t high = state->garbage_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (state->garbage[middle].file < file)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    bool found = low < state->garbage_count && state->garbage[low].file == file;
+    return found ? state->garbage[low].dead : 0;
+}
+
+void vv_state_clear(vv_state *state) {
+    json_decref(state->runs);
+    *state = (vv_state){0};
+}

@@ -1,0 +1,196 @@
+#include "table/table.h"
+
+#include <inttypes.h>
+
+#include "iceberg/snapshot.h"
+#include "util/system.h"
+
+#define PARQUET ".parquet"
+
+/* A table that has moved still names its files by their old paths. */
+static varve_status follow_move(vv_table *table, varve_error *err) {
+    const char *written = vv_metadata_location(table->metadata);
+    VV_OWNED(vv_store) store = NULL;
+    const char *canonical = NULL;
+    varve_error ignored;
+    if (!vv_store_open(written, &table->arena, &store, &canonical, &ignored) &&
+        strcmp(canonical, table->location) == 0)
+        return VARVE_OK;
+    if (!*written)
+        return vv_fail(err, VARVE_ECORRUPT, "its metadata gives no location");
+    table->moved_from = vv_arena_strdup(&table->arena, vv_path_plain(written));
+    table->own_store = table->store;
+    table->store = vv_store_moved(table->own_store, table->moved_from, table->location);
+    return VARVE_OK;
+}
+
+static varve_status load(vv_table *table, const char *location, bool must_exist, varve_error *err) {
+    VV_CHECK(vv_store_open(location, &table->arena, &table->store, &table->location, err));
+    table->state_folder = vv_arena_printf(&table->arena, "%s_varve", table->location);
+    table->index_folder = vv_table_state_path(table, &table->arena, "index");
+    table->catalog = vv_catalog_folder(table->store, table->location);
+    table->schema.kind = VV_STRUCT;
+
+    varve_status status = table->catalog->ops->load(table->catalog, &table->metadata, err);
+    if (status == VARVE_ENOTFOUND && must_exist)
+        return vv_fail(err, status, "there is no table at %s", location);
+    if (status == VARVE_ENOTFOUND) {
+        table->metadata = vv_metadata_new(table->location);
+        return VARVE_OK;
+    }
+    VV_CHECK(status);
+    table->exists = true;
+    VV_TRY(vv_settings_load(table->metadata, &table->arena, &table->settings, err), err, "table %s",
+           location);
+    VV_TRY(follow_move(table, err), err, "table %s", location);
+    return VARVE_OK;
+}
+
+varve_status vv_table_open(const char *location, bool must_exist, vv_table **out,
+                           varve_error *err) {
+    *out = vv_alloc(1, sizeof **out);
+    varve_status status = load(*out, location, must_exist, err);
+    if (status) {
+        vv_table_close(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
+void vv_table_close(vv_table *table) {
+    if (!table)
+        return;
+    vv_index_close(table->index);
+    vv_state_clear(&table->state);
+    vv_metadata_close(table->metadata);
+    vv_catalog_close(table->catalog);
+    vv_store_close(table->store);
+    vv_store_close(table->own_store);
+    vv_arena_clear(&table->arena);
+    free(table);
+}
+
+const char *vv_table_state_path(const vv_table *table, vv_arena *arena, const char *name) {
+    return vv_arena_printf(arena, "%s/%s", table->state_folder, name);
+}
+
+/* Each file is alone in a numbered folder, so that a Hive table can show it as a partition. */
+const char *vv_table_new_file_path(const vv_table *table, vv_arena *arena, uint32_t number) {
+    uint64_t unique = vv_random() >> 1;
+    const char *kind = number ? vv_arena_printf(arena, "%" PRIu32, number) : "deletes";
+    return vv_arena_printf(arena, "%s/data/%" PRIu64 "/%" PRIu64 "-%s" PARQUET, table->location,
+                           unique, unique, kind);
+}
+
+static const char *base_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+const char *vv_table_prints_path(const vv_table *table, vv_arena *arena, const char *data_path) {
+    return vv_arena_printf(arena, "%s/prints/%s.prints", table->state_folder, base_name(data_path));
+}
+
+/* The number in a path from vv_table_new_file_path, else 0. */
+static uint32_t number_in(const char *path) {
+    const char *name = base_name(path);
+    size_t digits = strspn(name, "0123456789");
+    if (!digits || name[digits] != '-' || (size_t)(name - path) <= digits ||
+        memcmp(name - 1 - digits, name, digits) != 0)
+        return 0;
+    char *end = NULL;
+    unsigned long long number = strtoull(name + digits + 1, &end, 10);
+    return strcmp(end, PARQUET) == 0 && number <= UINT32_MAX ? (uint32_t)number : 0;
+}
+
+static int by_number(const void *left, const void *right) {
+    const vv_data_file *a = left;
+    const vv_data_file *b = right;
+    if (a->number != b->number)
+        return a->number < b->number ? -1 : 1;
+    return strcmp(a->file.path, b->file.path);
+}
+
+static varve_status sort_files(vv_table *table, vv_files files, varve_error *err) {
+    table->data = VV_NEW(&table->arena, vv_data_file, files.count);
+    table->deletes.items = VV_NEW(&table->arena, vv_file, files.count);
+    for (const vv_file *file = files.items; file < files.items + files.count; file++) {
+        if (file->content == VV_EQUALITY_DELETES)
+            return vv_fail(err, VARVE_ECORRUPT,
+                           "%s holds equality deletes, which Varve does not read: have the engine "
+                           "that wrote it compact the table",
+                           file->path);
+        if (file->content == VV_DATA)
+            table->data[table->data_count++] = (vv_data_file){*file, number_in(file->path)};
+        else
+            table->deletes.items[table->deletes.count++] = *file;
+    }
+    qsort(table->data, table->data_count, sizeof *table->data, by_number);
+    for (size_t i = 0; i < table->data_count; i++) {
+        table->data[i].first_row = table->row_numbers;
+        table->row_numbers += ((uint64_t)table->data[i].file.rows + 63) / 64 * 64;
+    }
+    return VARVE_OK;
+}
+
+varve_status vv_table_view(vv_table *table, const vv_snapshot *snapshot, varve_error *err) {
+    vv_index_close(table->index);
+    table->index = NULL;
+    vv_state_clear(&table->state);
+    table->data_count = table->deletes.count = table->row_numbers = 0;
+
+    const vv_metadata *metadata = table->metadata;
+    const vv_field *schema = snapshot ? vv_metadata_schema(metadata, snapshot->schema_id) : NULL;
+    if (!schema)
+        schema = vv_metadata_schema(metadata, vv_metadata_schema_id(metadata));
+    if (schema)
+        table->schema = vv_field_copy(&table->arena, schema);
+    vv_settings_restore_origins(metadata, &table->schema);
+
+    table->snapshot = snapshot ? snapshot : vv_metadata_current(metadata);
+    if (!table->snapshot)
+        return VARVE_OK;
+    vv_files files = {0};
+    VV_CHECK(vv_snapshot_files(table->store, metadata, table->snapshot, false, &table->arena,
+                               &files, err));
+    return sort_files(table, files, err);
+}
+
+static varve_status read_state(vv_table *table, varve_error *err) {
+    if (!table->settings.ours)
+        return vv_fail(err, VARVE_ECORRUPT, "%s is an Iceberg table that Varve did not make",
+                       table->location);
+    const char *name =
+        table->snapshot ? vv_snapshot_summary(table->snapshot, VV_STATE_PROPERTY) : NULL;
+    if (!name)
+        return vv_fail(err, VARVE_ECORRUPT,
+                       "another engine has changed %s since its key index was written: run varve "
+                       "repair",
+                       table->location);
+    const char *path = vv_table_state_path(table, &table->arena, name);
+    VV_CHECK(vv_state_read(table->store, path, &table->arena, &table->state, err));
+    if (table->state.snapshot_id != table->snapshot->id)
+        return vv_fail(err, VARVE_ECORRUPT, "%s belongs to another snapshot: run varve repair",
+                       path);
+    return VARVE_OK;
+}
+
+varve_status vv_table_load_state(vv_table *table, varve_error *err) {
+    if (table->exists)
+        VV_CHECK(read_state(table, err));
+    return vv_index_open(table->store, table->index_folder, table->state.runs, &table->index, err);
+}
+
+const vv_data_file *vv_table_file(const vv_table *table, uint32_t number) {
+    size_t low = 0;
+    size_t high = table->data_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (table->data[middle].number < number)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    bool found = number && low < table->data_count && table->data[low].number == number;
+    return found ? &table->data[low] : NULL;
+}
