@@ -1,0 +1,134 @@
+#include <string.h>
+
+#include "command.h"
+
+static const char writing[] = "Writing";
+static const char reading[] = "Reading";
+static const char upkeep[] = "Upkeep";
+static const char learning[] = "Learning";
+
+const cli_command cli_commands[] = {
+    {"snapshot",
+     "TABLE INPUT...",
+     writing,
+     "Make the table equal to a full dump",
+     "Only the differences are written, and a dump that looks like a failed export is refused. "
+     "TABLE is a folder: the first write creates it and stores its key and other settings, so "
+     "later "
+     "runs need no flags. Each INPUT is a part of the dump: a CSV, Parquet or JSON file, "
+     "compressed "
+     "or not, a folder of them, or - for standard input.",
+     {"orders monday.csv --key id", "orders tuesday.csv.gz --dry-run", "orders tuesday.csv.gz"},
+     run_snapshot},
+    {"upsert",
+     "TABLE INPUT...",
+     writing,
+     "Apply inserts, updates and deletes by key",
+     "Each INPUT is a file of changes, a folder of them, or - for standard input. Files apply in "
+     "the order given, and a folder in name order. The wrapping of Debezium, Maxwell, Canal, "
+     "GoldenGate and DMS is detected. With an order, changes may come late or twice.",
+     {"orders debezium.jsonl --key id", "orders changes.csv --key id --order-by seq \\\n      "
+                                        "--delete-when \"op = 'D'\" --exclude op"},
+     run_upsert},
+
+    {"query",
+     "TABLE [SQL]",
+     reading,
+     "Run a SELECT on the table",
+     "The SQL is DuckDB's, and the table is called t. Without SQL, every row is printed.",
+     {"orders 'SELECT status, count(*) FROM t GROUP BY status'",
+      "orders --at 2025-03-04T12:00:00Z --output csv"},
+     run_query},
+    {"get",
+     "TABLE KEY...",
+     reading,
+     "Look rows up by key",
+     "Rows are found through the index, without a scan. A key of several columns is written as a "
+     "CSV record. If a key is not in the table, the other rows are printed and the exit status is "
+     "1.",
+     {"orders 1001 1002", "order_lines 1001,2 --output jsonl"},
+     run_get},
+    {"changes",
+     "TABLE",
+     reading,
+     "Show the net changes between two snapshots",
+     "The column _change holds insert, delete, update_before or update_after. Without --from and "
+     "--to, it shows what the last commit changed.",
+     {"orders", "orders --from 4471096012345678901 --output csv"},
+     run_changes},
+    {"log",
+     "TABLE",
+     reading,
+     "List the table's snapshots, newest first",
+     "Each comes with its time, its inputs and how many rows it changed.",
+     {"orders"},
+     run_log},
+    {"status",
+     "TABLE",
+     reading,
+     "Show the table's key, columns and size",
+     "If the table or its state is damaged, it shows what it can and the exit status is 1.",
+     {"orders", "orders --json"},
+     run_status},
+
+    {"alter",
+     "TABLE",
+     upkeep,
+     "Add, rename, drop or retype columns",
+     "All the changes of one run are one commit. No value is ever rounded or cut to fit a new "
+     "type.",
+     {"orders --add 'note VARCHAR' --rename client=customer", "orders --retype 'zip VARCHAR'"},
+     run_alter},
+    {"dead-letters",
+     "TABLE",
+     upkeep,
+     "List the bad records that --max-errors set aside",
+     "Each comes with its input, its line and the reason.",
+     {"orders"},
+     run_dead_letters},
+    {"replay",
+     "TABLE",
+     upkeep,
+     "Try the dead letters again, or drop them",
+     "Settle the cause first, with varve alter or with a flag such as --null.",
+     {"orders --null NA", "orders --discard"},
+     run_replay},
+
+    {"demo",
+     "[FOLDER]",
+     learning,
+     "Load a few days of sample dumps, and show what changed",
+     "It works in FOLDER, which must be new or empty, or else in a new temporary folder, and "
+     "leaves "
+     "its files there to try commands on.",
+     {"", "playground"},
+     run_demo},
+    {"help",
+     "[COMMAND]",
+     learning,
+     "Describe a command and its flags",
+     "Without COMMAND, it lists the commands.",
+     {"snapshot"},
+     run_help},
+    {0},
+};
+
+varve_status cli_find_command(const char *name, const cli_command **out, varve_error *err) {
+    enum { COUNT = sizeof cli_commands / sizeof *cli_commands - 1 };
+    const char *names[COUNT];
+    for (size_t i = 0; i < COUNT; i++) {
+        names[i] = cli_commands[i].name;
+        if (strcmp(name, names[i]) == 0) {
+            *out = &cli_commands[i];
+            return VARVE_OK;
+        }
+    }
+    const char *nearest = varve_nearest_name(name, names, COUNT);
+    if (nearest)
+        return cli_fail(err, VARVE_EUSAGE, "unknown command \"%s\"; did you mean %s?", name,
+                        nearest);
+    if (name[0] == '-')
+        return cli_fail(err, VARVE_EUSAGE, "the command comes first, and then flags such as %s",
+                        name);
+    return cli_fail(err, VARVE_EUSAGE, "unknown command \"%s\"; varve help lists them", name);
+}
