@@ -53,6 +53,6 @@ VV_MUST_USE varve_status vv_scan(vv_decoding *decoding, const vv_scanner *scanne
                                  varve_error *err);
 
 /* Replaces `head` with the start of the text that vv_scan would split: at least `wanted` bytes, or
- * all of it. `*whole` is true if the input is known to end there. */
+ * all of it, followed by zeros as padding. `*whole` is true if the input is known to end there. */
 VV_MUST_USE varve_status vv_scan_head(vv_decoding *decoding, size_t wanted, vv_buf *head,
                                       bool *whole, varve_error *err);
