@@ -119,8 +119,7 @@ static void drop_placeholder_schema(vv_metadata *metadata) {
 
 void vv_metadata_set_schema(vv_metadata *metadata, const vv_field *schema, const int32_t *key_ids,
                             size_t key_count) {
-    const vv_stored_schema *current =
-        vv_metadata_stored_schema(metadata, vv_metadata_schema_id(metadata));
+    const vv_stored_schema *current = vv_metadata_current_schema(metadata);
     json_auto_t *doc = vv_schema_encode(schema, key_ids, key_count, current->doc);
     if (vv_schema_docs_equal(doc, current->doc))
         return;

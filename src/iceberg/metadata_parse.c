@@ -166,7 +166,7 @@ static int compare_age(const void *left, const void *right) {
 static varve_status decode(vv_metadata *metadata, varve_error *err) {
     VV_CHECK(check_head(metadata->doc, err));
     VV_CHECK(each_item(metadata, "schemas", vv_metadata_learn_schema, err));
-    if (!vv_metadata_stored_schema(metadata, vv_metadata_schema_id(metadata)))
+    if (!vv_metadata_current_schema(metadata))
         return vv_fail(err, VARVE_ECORRUPT, "the current schema is missing");
     VV_CHECK(each_item(metadata, "partition-specs", check_spec, err));
     VV_CHECK(each_item(metadata, "snapshots", vv_metadata_learn_snapshot, err));

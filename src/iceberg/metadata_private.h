@@ -16,6 +16,10 @@ struct vv_metadata {
 
 /* NULL for an unknown id. */
 const vv_stored_schema *vv_metadata_stored_schema(const vv_metadata *metadata, int32_t schema_id);
+static inline const vv_stored_schema *vv_metadata_current_schema(const vv_metadata *metadata) {
+    return vv_metadata_stored_schema(metadata, vv_metadata_schema_id(metadata));
+}
+
 /* Decodes a schema or snapshot that is part of the document, and adds it to those known. */
 VV_MUST_USE varve_status vv_metadata_learn_schema(vv_metadata *metadata, json_t *doc,
                                                   varve_error *err);

@@ -21,12 +21,13 @@ typedef struct {
 
 typedef VV_VEC(char *) vv_paths;
 
+/* Below 2^53, so that tools which read JSON numbers as doubles keep every digit. */
 int64_t vv_snapshot_new_id(const vv_metadata *metadata);
 /* Writes durable manifests and a manifest list below the table's location, then makes the snapshot
  * current in `metadata`. Nothing is visible until a catalog swaps that in. Manifests that hold no
  * removed file are reused, and small ones merge so that their number stays bounded. Each path is
  * pushed to `written` (for the caller to free) before it is written, for clean-up after a failure.
- */
+ * After a failure `metadata` is as it was. Set the schema first: the snapshot records it. */
 VV_MUST_USE varve_status vv_snapshot_add(vv_store *store, vv_metadata *metadata,
                                          const vv_snapshot_plan *plan, vv_paths *written,
                                          varve_error *err);

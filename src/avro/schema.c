@@ -1,0 +1,190 @@
+#include "avro/schema.h"
+
+#include "util/text.h"
+
+static const char *const kind_names[] = {
+    "null",   "boolean", "int",  "long",  "float", "double", "bytes",
+    "string", "record",  "enum", "fixed", "array", "map",    "union",
+};
+
+typedef struct {
+    vv_arena *arena;
+    json_t *places; /* each full name's place in `named` */
+    VV_VEC(vv_avro_type *) named;
+} compiler;
+
+static void compiler_clear(compiler *c) {
+    json_decref(c->places);
+    free(c->named.items);
+}
+
+const char *vv_avro_kind_name(vv_avro_kind kind) {
+    return kind_names[kind];
+}
+
+static const char *text_of(const json_t *object, const char *key) {
+    return json_string_value(json_object_get(object, key));
+}
+
+static const char *qualify(vv_arena *arena, const char *name, const char *space) {
+    return strchr(name, '.') || !*space ? name : vv_arena_printf(arena, "%s.%s", space, name);
+}
+
+static const char *space_of(vv_arena *arena, const char *full_name) {
+    const char *dot = strrchr(full_name, '.');
+    return dot ? vv_arena_copy(arena, full_name, (size_t)(dot - full_name)) : "";
+}
+
+static vv_avro_type *find_named(const compiler *c, const char *full_name) {
+    const json_t *place = json_object_get(c->places, full_name);
+    return place && c->named.items ? c->named.items[json_integer_value(place)] : NULL;
+}
+
+static varve_status define(compiler *c, vv_avro_type *type, const char *space, varve_error *err) {
+    const char *name = text_of(type->doc, "name");
+    const char *own_space = text_of(type->doc, "namespace");
+    if (!name)
+        return vv_fail(err, VARVE_ECORRUPT, "a type of kind %s has no name",
+                       kind_names[type->kind]);
+    type->name = qualify(c->arena, name, own_space ? own_space : space);
+    if (find_named(c, type->name))
+        return vv_fail(err, VARVE_ECORRUPT, "the type %s is defined twice",
+                       vv_show_name(type->name).text);
+    if (json_object_set_new(c->places, type->name, json_integer((json_int_t)c->named.count)) != 0)
+        return vv_fail(err, VARVE_ENOMEM, "out of memory");
+    VV_PUSH(c->named, type);
+    return VARVE_OK;
+}
+
+static void make_members(compiler *c, vv_avro_type *type, size_t count) {
+    type->count = count;
+    type->members = VV_NEW(c->arena, vv_avro_member, count);
+    for (size_t i = 0; i < count; i++)
+        type->members[i].id = VV_AVRO_NO_ID;
+}
+
+static varve_status compile(compiler *c, const json_t *doc, const char *space, unsigned depth,
+                            vv_avro_type **out, varve_error *err);
+
+static varve_status compile_record(compiler *c, vv_avro_type *type, unsigned depth,
+                                   varve_error *err) {
+    const json_t *fields = json_object_get(type->doc, "fields");
+    if (!json_is_array(fields))
+        return vv_fail(err, VARVE_ECORRUPT, "a record has no list of fields");
+    const char *space = space_of(c->arena, type->name);
+    bool hollow = true;
+    make_members(c, type, json_array_size(fields));
+    for (size_t i = 0; i < type->count; i++) {
+        vv_avro_member *field = &type->members[i];
+        field->doc = json_array_get(fields, i);
+        field->name = text_of(field->doc, "name");
+        if (!field->name)
+            return vv_fail(err, VARVE_ECORRUPT, "a field has no name");
+        const json_t *id = json_object_get(field->doc, "field-id");
+        if (json_is_integer(id) && (uint64_t)json_integer_value(id) <= INT32_MAX)
+            field->id = (int32_t)json_integer_value(id);
+        VV_CHECK(
+            compile(c, json_object_get(field->doc, "type"), space, depth + 1, &field->type, err));
+        hollow = hollow && field->type->hollow;
+    }
+    type->hollow = hollow;
+    return VARVE_OK;
+}
+
+static varve_status compile_union(compiler *c, vv_avro_type *type, const char *space,
+                                  unsigned depth, varve_error *err) {
+    type->kind = VV_AVRO_UNION;
+    make_members(c, type, json_array_size(type->doc));
+    for (size_t i = 0; i < type->count; i++) {
+        vv_avro_type **branch = &type->members[i].type;
+        VV_CHECK(compile(c, json_array_get(type->doc, i), space, depth + 1, branch, err));
+        if ((*branch)->kind == VV_AVRO_UNION)
+            return vv_fail(err, VARVE_ECORRUPT, "a union holds a union");
+    }
+    return VARVE_OK;
+}
+
+static varve_status compile_named(compiler *c, vv_avro_type *type, const char *space,
+                                  unsigned depth, varve_error *err) {
+    VV_CHECK(define(c, type, space, err));
+    if (type->kind == VV_AVRO_RECORD)
+        return compile_record(c, type, depth, err);
+    if (type->kind == VV_AVRO_ENUM) {
+        const json_t *symbols = json_object_get(type->doc, "symbols");
+        bool valid = json_is_array(symbols);
+        type->size = json_array_size(symbols);
+        for (size_t i = 0; i < type->size; i++)
+            valid = valid && json_is_string(json_array_get(symbols, i));
+        return valid ? VARVE_OK : vv_fail(err, VARVE_ECORRUPT, "an enum has no list of symbols");
+    }
+    const json_t *size = json_object_get(type->doc, "size");
+    if (!json_is_integer(size) || (uint64_t)json_integer_value(size) > INT32_MAX)
+        return vv_fail(err, VARVE_ECORRUPT, "a fixed has no valid size");
+    type->size = (size_t)json_integer_value(size);
+    type->hollow = !type->size;
+    return VARVE_OK;
+}
+
+/* Finds `name` among the kinds up to `last`. */
+static bool find_kind(const char *name, vv_avro_kind last, vv_avro_kind *out) {
+    if (last >= VV_AVRO_RECORD && strcmp(name, "error") == 0)
+        name = "record";
+    for (*out = VV_AVRO_NULL; *out <= last; (*out)++) {
+        if (strcmp(name, kind_names[*out]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static varve_status compile(compiler *c, const json_t *doc, const char *space, unsigned depth,
+                            vv_avro_type **out, varve_error *err) {
+    if (depth > VV_AVRO_MAX_DEPTH)
+        return vv_fail(err, VARVE_ECORRUPT, "types nest past the limit of %d", VV_AVRO_MAX_DEPTH);
+    vv_avro_type *type = *out = VV_NEW(c->arena, vv_avro_type, 1);
+    type->doc = doc;
+    if (json_is_array(doc))
+        return compile_union(c, type, space, depth, err);
+    const char *name = json_is_string(doc) ? json_string_value(doc) : text_of(doc, "type");
+    if (!name)
+        return vv_fail(err, VARVE_ECORRUPT, "a type is missing or malformed");
+    if (!find_kind(name, json_is_string(doc) ? VV_AVRO_STRING : VV_AVRO_MAP, &type->kind)) {
+        vv_avro_type *known = find_named(c, qualify(c->arena, name, space));
+        *out = known ? known : find_named(c, name);
+        return *out ? VARVE_OK
+                    : vv_fail(err, VARVE_ECORRUPT, "the type %s is not defined",
+                              vv_show_name(name).text);
+    }
+    type->hollow = type->kind == VV_AVRO_NULL;
+    if (type->kind <= VV_AVRO_STRING)
+        return VARVE_OK;
+    if (type->kind <= VV_AVRO_FIXED)
+        return compile_named(c, type, space, depth, err);
+    make_members(c, type, 1);
+    return compile(c, json_object_get(doc, type->kind == VV_AVRO_ARRAY ? "items" : "values"), space,
+                   depth + 1, &type->members[0].type, err);
+}
+
+varve_status vv_avro_schema_parse(vv_str json, vv_avro_schema *out, varve_error *err) {
+    json_error_t problem;
+    *out = (vv_avro_schema){0};
+    out->doc = json_loadb(json.data, json.len, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
+    if (!out->doc)
+        return vv_fail(err, VARVE_ECORRUPT, "the schema is not JSON: %s", problem.text);
+    VV_AUTO(compiler) c = {.arena = &out->arena, .places = json_object()};
+    VV_TRY(compile(&c, out->doc, "", 0, &out->root, err), err, "schema");
+    return VARVE_OK;
+}
+
+void vv_avro_schema_clear(vv_avro_schema *schema) {
+    json_decref(schema->doc);
+    vv_arena_clear(&schema->arena);
+    *schema = (vv_avro_schema){0};
+}
+
+vv_avro_member *vv_avro_field_by_id(const vv_avro_type *type, int32_t id) {
+    for (size_t i = 0; type->kind == VV_AVRO_RECORD && i < type->count; i++) {
+        if (type->members[i].id == id)
+            return &type->members[i];
+    }
+    return NULL;
+}
