@@ -1,0 +1,20 @@
+/* Reading a fingerprint file. docs/index-format.md gives the bytes. */
+#pragma once
+
+#include "index/prints.h"
+
+/* The rows that one checksum covers. */
+enum { VV_PRINTS_BLOCK = 1 << 14 };
+
+static inline bool vv_print_equal(vv_print a, vv_print b) {
+    return a.words[0] == b.words[0] && a.words[1] == b.words[1] && a.words[2] == b.words[2];
+}
+
+static inline bool vv_print_is_none(vv_print print) {
+    return !(print.words[0] | print.words[1] | print.words[2]);
+}
+
+/* Fills `out`, which is zero, with `count` fingerprints from position `first` on. Both ends are at
+ * the edge of a block or of the file. Those that cannot be vouched for stay zero. */
+void vv_prints_read(vv_store *store, const vv_prints_file *file, uint64_t first, uint64_t count,
+                    vv_print *out);

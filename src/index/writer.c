@@ -1,0 +1,196 @@
+/* Writes a run from the leaves up, in memory that does not follow its size. Each level gathers
+ * nodes and writes them side by side, so that a dense look-up gets many with one read. */
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "index/run.h"
+#include "util/system.h"
+
+#define GROUP_BYTES (256 * VV_KB)
+#define WRITE_BACK_BYTES (8 * VV_MB)
+
+typedef struct {
+    vv_node_record records[VV_BRANCH_RECORDS]; /* of the node being filled */
+    unsigned count;
+    vv_buf group; /* full nodes, without checksums until their offsets are known */
+    uint64_t nodes;
+} level;
+
+struct vv_run_writer {
+    vv_arena arena;
+    vv_store *store;
+    vv_run run;
+    const char *local;
+    int fd;
+    bool published, finished;
+    uint64_t salt;
+    uint64_t written_back;
+    bool any;
+    vv_hash last;
+    uint16_t order_lengths[VV_LEAF_RECORDS]; /* of the leaf being filled */
+    vv_buf orders;
+    level levels[VV_RUN_LEVELS + 1]; /* the level above the root holds the link to it */
+};
+
+varve_status vv_run_writer_open(vv_store *store, const char *folder, vv_range range,
+                                uint64_t expected, vv_run_writer **out, varve_error *err) {
+    *out = NULL;
+    if (range.first >= range.end || range.end > VV_SHARDS)
+        return vv_fail(err, VARVE_EUSAGE, "an index run cannot cover the shards from %u to %u",
+                       range.first, range.end);
+    VV_OWNED(vv_run_writer) writer = vv_alloc(1, sizeof *writer);
+    vv_run *run = &writer->run;
+    writer->store = store;
+    writer->fd = -1;
+    *run = (vv_run){.range = range, .forgettable = INT64_MAX};
+    vv_run_set_live(run, range, true);
+    run->name = vv_arena_printf(&writer->arena, "%s.run", vv_uuid_new().text);
+    run->path = vv_arena_printf(&writer->arena, "%s/%s", folder, run->name);
+    writer->salt = vv_run_salt(run->name);
+    size_t leaf_bytes = (size_t)VV_MIN(expected, GROUP_BYTES) * sizeof(vv_node_record);
+    vv_buf_reserve(&writer->levels[0].group, VV_MIN(leaf_bytes, GROUP_BYTES));
+    VV_CHECK(store->ops->stage(store, run->path, &writer->arena, &writer->local, err));
+    writer->fd = open(writer->local, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (writer->fd < 0)
+        return vv_fail_errno(err, errno, "writing %s", run->path);
+    *out = writer;
+    writer = NULL;
+    return VARVE_OK;
+}
+
+static varve_status append(vv_run_writer *writer, const void *bytes, size_t len, varve_error *err) {
+    int code = vv_pwrite_all(writer->fd, bytes, len, writer->run.bytes);
+    if (code)
+        return vv_fail_errno(err, code, "writing %s", writer->run.path);
+    writer->run.bytes += len;
+#ifdef SYNC_FILE_RANGE_WRITE
+    /* Only a hint: the disk starts now, and publishing has little left to wait for. */
+    uint64_t waiting = writer->run.bytes - writer->written_back;
+    if (waiting >= 2 * WRITE_BACK_BYTES) {
+        (void)sync_file_range(writer->fd, (off_t)writer->written_back, WRITE_BACK_BYTES,
+                              SYNC_FILE_RANGE_WRITE);
+        writer->written_back += WRITE_BACK_BYTES;
+    }
+#endif
+    return VARVE_OK;
+}
+
+static void close_node(vv_run_writer *writer, unsigned height) {
+    level *at = &writer->levels[height];
+    size_t records = at->count * sizeof(vv_node_record);
+    size_t orders = height ? 0 : writer->orders.len;
+    size_t lengths = orders ? at->count * sizeof(uint16_t) : 0;
+    vv_node head = {.size = (uint16_t)(sizeof head + records + lengths + orders),
+                    .count = (uint8_t)at->count,
+                    .level = (uint8_t)height};
+    vv_buf_add(&at->group, &head, sizeof head);
+    vv_buf_add(&at->group, at->records, records);
+    vv_buf_add(&at->group, writer->order_lengths, lengths);
+    vv_buf_add(&at->group, writer->orders.data, orders);
+    writer->orders.len -= orders;
+    at->count = 0;
+    at->nodes++;
+}
+
+static vv_filter filter_below(const vv_node *node) {
+    vv_filter all = {{0, 0}};
+    for (unsigned i = 0; i < node->count; i++) {
+        const vv_node_record *record = &node->records[i];
+        vv_filter one = node->level ? record->filter : vv_filter_of(record->key);
+        all.words[0] |= one.words[0];
+        all.words[1] |= one.words[1];
+    }
+    return all;
+}
+
+/* Writes a level's full nodes, and links to them from the level above. */
+static varve_status write_group(vv_run_writer *writer, unsigned height, varve_error *err) {
+    vv_buf *group = &writer->levels[height].group;
+    level *above = &writer->levels[height + 1];
+    for (size_t at = 0; at < group->len;) {
+        vv_node *node = (vv_node *)(group->data + at);
+        uint64_t offset = writer->run.bytes + at;
+        node->checksum = vv_run_checksum(node, node->size, writer->salt, offset);
+        above->records[above->count++] = (vv_node_record){.key = node->records[0].key,
+                                                          .filter = filter_below(node),
+                                                          .child = offset << 16 | node->size};
+        if (above->count == VV_BRANCH_RECORDS)
+            close_node(writer, height + 1);
+        at += node->size;
+    }
+    VV_CHECK(append(writer, group->data, group->len, err));
+    group->len = 0;
+    return above->group.len >= GROUP_BYTES ? write_group(writer, height + 1, err) : VARVE_OK;
+}
+
+varve_status vv_run_writer_add(vv_run_writer *writer, const vv_entry *entry, varve_error *err) {
+    vv_run *run = &writer->run;
+    unsigned shard = vv_shard(entry->key);
+    if (shard < run->range.first || shard >= run->range.end ||
+        (writer->any && !vv_key_before(writer->last, entry->key)))
+        return vv_fail(err, VARVE_EUSAGE, "writing %s: a key is out of order or out of range",
+                       run->path);
+    if (entry->order.len > VV_MAX_ORDER)
+        return vv_fail(err, VARVE_EUSAGE, "an order value has %zu bytes, past the limit of %d",
+                       entry->order.len, VV_MAX_ORDER);
+    writer->any = true;
+    writer->last = entry->key;
+    run->forgettable = VV_MIN(run->forgettable, vv_entry_forgettable(entry));
+
+    level *leaves = &writer->levels[0];
+    writer->order_lengths[leaves->count] = (uint16_t)entry->order.len;
+    vv_buf_add(&writer->orders, entry->order.data, entry->order.len);
+    leaves->records[leaves->count++] =
+        (vv_node_record){.key = entry->key, .row = entry->row, .place = entry->place};
+    if (leaves->count < VV_LEAF_RECORDS)
+        return VARVE_OK;
+    close_node(writer, 0);
+    return leaves->group.len >= GROUP_BYTES ? write_group(writer, 0, err) : VARVE_OK;
+}
+
+/* The root is the only node of its level. */
+static varve_status write_ending(vv_run_writer *writer, varve_error *err) {
+    vv_run_footer footer = {.version = VV_RUN_VERSION, .magic = VV_RUN_MAGIC};
+    for (unsigned height = 0; writer->any && !footer.levels; height++) {
+        if (writer->levels[height].count)
+            close_node(writer, height);
+        VV_CHECK(write_group(writer, height, err));
+        if (writer->levels[height].nodes == 1) {
+            footer.root = writer->levels[height + 1].records[0].child;
+            footer.levels = height + 1;
+        }
+    }
+    footer.checksum = vv_run_checksum(&footer, sizeof footer, writer->salt, writer->run.bytes);
+    return append(writer, &footer, sizeof footer, err);
+}
+
+varve_status vv_run_writer_finish(vv_run_writer *writer, json_t **run, varve_error *err) {
+    *run = NULL;
+    VV_CHECK(write_ending(writer, err));
+    int closed = close(writer->fd);
+    writer->fd = -1;
+    if (closed != 0)
+        return vv_fail_errno(err, errno, "writing %s", writer->run.path);
+    writer->published = true; /* a failure may still have taken effect */
+    VV_CHECK(writer->store->ops->publish(writer->store, writer->run.path, writer->local, err));
+    writer->finished = true;
+    *run = vv_run_to_json(&writer->run);
+    return VARVE_OK;
+}
+
+void vv_run_writer_close(vv_run_writer *writer) {
+    if (!writer)
+        return;
+    if (writer->fd >= 0)
+        (void)close(writer->fd);
+    if (!writer->finished && writer->local)
+        (void)unlink(writer->local);
+    if (!writer->finished && writer->published)
+        vv_run_discard(writer->store, &writer->run);
+    for (size_t i = 0; i < VV_COUNT(writer->levels); i++)
+        vv_buf_clear(&writer->levels[i].group);
+    vv_buf_clear(&writer->orders);
+    vv_arena_clear(&writer->arena);
+    free(writer);
+}
