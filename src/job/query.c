@@ -1,0 +1,69 @@
+#include "sql/query.h"
+
+#include "job/reading.h"
+
+typedef struct {
+    vv_table *table; /* its store holds the local files that the reader has yet to read */
+    vv_reader *reader;
+    vv_block block;
+    size_t next;
+} query_source;
+
+static varve_status query_next(void *self, vv_arena *arena, vv_value *values, bool *has_row,
+                               varve_error *err) {
+    query_source *source = self;
+    if (source->next == source->block.rows) {
+        source->next = 0;
+        VV_CHECK(vv_reader_next(source->reader, &source->block, err));
+    }
+    *has_row = source->block.rows > 0;
+    if (!*has_row)
+        return VARVE_OK;
+    vv_block_row(&source->block, source->next++, arena, values);
+    return VARVE_OK;
+}
+
+static void query_close(void *self) {
+    query_source *source = self;
+    vv_block_clear(&source->block);
+    vv_reader_close(source->reader);
+    vv_table_close(source->table);
+    free(source);
+}
+
+static varve_status fetch_files(vv_table *table, vv_query_table *out, varve_error *err) {
+    vv_store *store = table->store;
+    vv_query_file *data = VV_NEW(&table->arena, vv_query_file, table->data_count);
+    const char **deletes = VV_NEW(&table->arena, const char *, table->deletes.count);
+    for (size_t i = 0; i < table->data_count; i++) {
+        data[i].path = table->data[i].file.path;
+        VV_CHECK(store->ops->fetch(store, data[i].path, &table->arena, &data[i].local_path, err));
+    }
+    for (size_t i = 0; i < table->deletes.count; i++)
+        VV_CHECK(store->ops->fetch(store, table->deletes.items[i].path, &table->arena, &deletes[i],
+                                   err));
+    *out = (vv_query_table){&table->schema, data, table->data_count, deletes, table->deletes.count};
+    return VARVE_OK;
+}
+
+varve_status varve_query(const char *table, const char *sql, const varve_options *options,
+                         varve_rows **out, varve_error *err) {
+    static const vv_rows_ops ops = {query_next, query_close};
+    VV_OWNED(vv_table) view = NULL;
+    const vv_snapshot *snapshot = NULL;
+    vv_query_table files;
+    vv_reader *reader = NULL;
+    *out = NULL;
+    VV_CHECK(vv_reading_open("query", table, &options, &view, err));
+    VV_CHECK(vv_reading_snapshot(view, "--at", options->at, &snapshot, err));
+    VV_CHECK(vv_table_view(view, snapshot, err));
+    VV_CHECK(fetch_files(view, &files, err));
+    vv_db_config engine = vv_reading_engine(options);
+    VV_CHECK(vv_query(&engine, &files, sql, &reader, err));
+
+    query_source *source = vv_alloc(1, sizeof *source);
+    *source = (query_source){view, reader};
+    view = NULL;
+    *out = vv_rows_new(&(vv_rows_shape){vv_reader_schema(reader)}, &ops, source);
+    return VARVE_OK;
+}
