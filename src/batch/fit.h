@@ -15,6 +15,8 @@ typedef struct {
     const char *date_format; /* --date-format, as strptime writes it */
     vv_date_order date_order;
     vv_decimal_mark decimal_mark;
+    /* With VV_MARK_POINT: the mark was declared or proved, so 1,500 is a number and not text. */
+    bool thousands;
 } vv_spelling;
 
 typedef enum {

@@ -141,8 +141,10 @@ void vv_format_json(vv_buf *out, const vv_value *value) {
         break;
     case VV_V_BOOLEAN:
     case VV_V_EXACT:
-    case VV_V_NUMBER:
         add_bare(out, value, false);
+        break;
+    case VV_V_NUMBER:
+        add_bare(out, value, vv_real_parse_special(value->text, &(double){0}));
         break;
     case VV_V_FLOAT:
     case VV_V_DOUBLE:

@@ -5,29 +5,26 @@
 /* Far past any double, and far from overflow when a record's length is added to it. */
 enum { LARGEST_EXPONENT = 100000000 };
 
-vv_uint128 vv_power_of_ten(unsigned exponent) {
-    static const uint64_t powers[] = {1,
-                                      10,
-                                      100,
-                                      1000,
-                                      10000,
-                                      100000,
-                                      1000000,
-                                      10000000,
-                                      100000000,
-                                      1000000000,
-                                      10000000000,
-                                      100000000000,
-                                      1000000000000,
-                                      10000000000000,
-                                      100000000000000,
-                                      1000000000000000,
-                                      10000000000000000,
-                                      100000000000000000,
-                                      1000000000000000000,
-                                      10000000000000000000U};
-    return exponent < 20 ? powers[exponent] : (vv_uint128)powers[19] * powers[exponent - 19];
-}
+const uint64_t vv_small_powers_of_ten[20] = {1,
+                                             10,
+                                             100,
+                                             1000,
+                                             10000,
+                                             100000,
+                                             1000000,
+                                             10000000,
+                                             100000000,
+                                             1000000000,
+                                             10000000000,
+                                             100000000000,
+                                             1000000000000,
+                                             10000000000000,
+                                             100000000000000,
+                                             1000000000000000,
+                                             10000000000000000,
+                                             100000000000000000,
+                                             1000000000000000000,
+                                             10000000000000000000U};
 
 /* Takes a run of digits, and returns its length. Zeros wait in `exponent` for a later digit. */
 static size_t take_digits(vv_str *text, vv_number *number) {

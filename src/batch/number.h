@@ -23,8 +23,13 @@ typedef struct {
     uint8_t looks;
 } vv_number;
 
+extern const uint64_t vv_small_powers_of_ten[20];
+
 /* Up to VV_MAX_PRECISION. */
-vv_uint128 vv_power_of_ten(unsigned exponent);
+static inline vv_uint128 vv_power_of_ten(unsigned exponent) {
+    const uint64_t *powers = vv_small_powers_of_ten;
+    return exponent < 20 ? powers[exponent] : (vv_uint128)powers[19] * powers[exponent - 19];
+}
 
 /* `mark` is '.' or ','. With `thousands`, the other one, a space or an apostrophe may part groups
  * of three digits. */
@@ -54,6 +59,8 @@ typedef enum {
 
 /* The nearest double, or float if `single`. A number of over 38 digits gives NaN. */
 vv_real_fit vv_number_to_real(const vv_number *number, bool single, double *out);
+/* Whether a 32-bit float has the same value. */
+bool vv_real_is_float(double real);
 /* Reads NaN, Inf and Infinity, in any case and with any sign. */
 VV_MUST_USE bool vv_real_parse_special(vv_str text, double *out);
 

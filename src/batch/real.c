@@ -120,6 +120,10 @@ vv_real_fit vv_number_to_real(const vv_number *number, bool single, double *out)
     return same ? VV_REAL_LONGER : VV_REAL_ROUNDED;
 }
 
+bool vv_real_is_float(double real) {
+    return !isfinite(real) || (fabs(real) <= FLT_MAX && (double)(float)real == real);
+}
+
 bool vv_real_parse_special(vv_str text, double *out) {
     bool negative = vv_eat(&text, '-');
     if (!negative)

@@ -2,20 +2,12 @@
 
 #include "batch/number.h"
 
-/* The packed value at *at, tag included. */
-static vv_str take_packed(const char **at) {
-    const char *start = *at;
-    vv_str payload;
-    vv_take(at, &payload);
-    return (vv_str){start, (size_t)(*at - start)};
-}
-
 /* Takes the row's first value if it is that field's; otherwise gives nothing. */
 static vv_str take_if_next(vv_str *row, int32_t field_id) {
     const char *at = row->data;
     if (!row->len || vv_take_varint(&at) != (uint64_t)field_id)
         return (vv_str){"", 0};
-    vv_str packed = take_packed(&at);
+    vv_str packed = vv_take_packed(&at);
     *row = (vv_str){at, row->len - (size_t)(at - row->data)};
     return packed;
 }
@@ -23,7 +15,7 @@ static vv_str take_if_next(vv_str *row, int32_t field_id) {
 vv_str vv_row_find(vv_str row, int32_t field_id) {
     for (const char *at = row.data; (size_t)(at - row.data) < row.len;) {
         uint64_t id = vv_take_varint(&at);
-        vv_str packed = take_packed(&at);
+        vv_str packed = vv_take_packed(&at);
         if (id == (uint64_t)field_id)
             return packed;
     }
@@ -78,10 +70,11 @@ static vv_value unpack_items(vv_value_kind kind, vv_str payload, const vv_field 
                              vv_arena *arena) {
     uint32_t count = 0;
     for (const char *at = payload.data; at < payload.data + payload.len; count++)
-        take_packed(&at);
+        vv_take_packed(&at);
     vv_value *items = VV_NEW(arena, vv_value, count);
     for (uint32_t i = 0; i < count; i++)
-        items[i] = vv_unpack(take_packed(&payload.data), &field->children[i % field->count], arena);
+        items[i] =
+            vv_unpack(vv_take_packed(&payload.data), &field->children[i % field->count], arena);
     return (vv_value){.kind = kind, .count = count, .items = items};
 }
 

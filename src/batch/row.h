@@ -123,6 +123,14 @@ static inline vv_tag vv_take(const char **at, vv_str *payload) {
     return tag;
 }
 
+/* The same, giving the whole packed value. */
+static inline vv_str vv_take_packed(const char **at) {
+    const char *start = *at;
+    vv_str payload;
+    vv_take(at, &payload);
+    return (vv_str){start, (size_t)(*at - start)};
+}
+
 /* The packed value (tag included) of a row's column; empty when the column is NULL. */
 vv_str vv_row_find(vv_str row, int32_t field_id);
 /* Nested values are built in `arena`; text points into the packed bytes. A value gets its field's
