@@ -1,9 +1,13 @@
 cmake_minimum_required(VERSION 3.22)
-project(varve VERSION 0.1.0 LANGUAGES C)
+project(varve VERSION 0.1.0 LANGUAGES C CXX)
 
 set(CMAKE_C_STANDARD 17)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
+# The one C++ file is the shim over simdjson.
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 if(NOT CMAKE_BUILD_TYPE)
@@ -16,8 +20,9 @@ option(VARVE_FUZZ "Link the fuzz targets with libFuzzer, which needs clang" OFF)
 set(VARVE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
-add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
-                    -Wformat=2 -Wno-format-nonliteral -Wno-missing-field-initializers)
+add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wno-format-nonliteral
+                    -Wno-missing-field-initializers
+                    "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")
 if(VARVE_WERROR)
   add_compile_options(-Werror)
 endif()
@@ -32,12 +37,12 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET jansson libxxhash zlib libzstd snappy)
+pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET jansson libxxhash zlib libzstd simdjson snappy)
 set(DUCKDB_FETCHED ${PROJECT_SOURCE_DIR}/.deps/duckdb)
 include(cmake/DuckDB.cmake)
 
 # Compiled once: the shared library exports the public API, and unit tests link the archive.
-file(GLOB_RECURSE VARVE_SOURCES CONFIGURE_DEPENDS src/*.c)
+file(GLOB_RECURSE VARVE_SOURCES CONFIGURE_DEPENDS src/*.c src/*.cpp)
 add_library(varve_objects OBJECT ${VARVE_SOURCES})
 target_include_directories(varve_objects PUBLIC include src)
 target_compile_definitions(varve_objects PRIVATE VV_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,30 @@
+#include "decode/table_filter.h"
+
+#include <stdio.h>
+
+#include "decode/json_parse.h"
+#include "util/text.h"
+
+static bool ends_with_name(const char *qualified, const char *name) {
+    vv_str rest = vv_str_of(qualified);
+    return vv_str_take_suffix(&rest, name) && (!rest.len || vv_str_take_suffix(&rest, "."));
+}
+
+bool vv_table_filter_pass(vv_table_filter *filter, const char *table) {
+    if (!filter->wanted || !table)
+        return true;
+    bool pass = ends_with_name(table, filter->wanted) || ends_with_name(filter->wanted, table);
+    atomic_bool *seen = pass ? &filter->matched : &filter->skipped;
+    if (!atomic_load(seen) && !atomic_exchange(seen, true) && !pass)
+        (void)snprintf(filter->example, sizeof filter->example, "%s", vv_show_name(table).text);
+    return pass;
+}
+
+void vv_table_filter_report(const vv_table_filter *filter, const vv_sink *sink, const char *input) {
+    if (!filter->skipped || filter->matched || !sink->notice)
+        return;
+    VV_AUTO(vv_buf) message = {0};
+    vv_buf_printf(&message, "%s has no change to --source-table %s, only to others such as %s",
+                  input, vv_show_name(filter->wanted).text, filter->example);
+    sink->notice(sink->self, vv_buf_cstr(&message));
+}
