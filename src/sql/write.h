@@ -1,5 +1,6 @@
 /* Writes zstd Parquet files with Iceberg's field ids. A call works on its own thread's core, so
- * run one for each worker. `file` gets rows, bytes and statistics, which live in `arena`. */
+ * run one for each worker. `file` gets rows, bytes and statistics, which live in `arena`. After a
+ * failure, what is left of the file is the caller's to remove. */
 #pragma once
 
 #include "iceberg/file.h"
@@ -13,7 +14,7 @@ typedef varve_status (*vv_rows_fn)(void *context, vv_str *rows, size_t capacity,
 typedef struct {
     const char *local_path;
     const vv_field *schema;
-    size_t row_group_rows;
+    size_t row_group_rows; /* 0 for the default; a group also ends when memory demands it */
     vv_rows_fn next;
     void *context;
 } vv_data_source;
@@ -32,3 +33,6 @@ typedef struct {
 VV_MUST_USE varve_status vv_write_deletes(vv_db *db, const char *local_path,
                                           const vv_delete_target *targets, size_t count,
                                           vv_arena *arena, vv_file *file, varve_error *err);
+
+/* The columns of a position delete file. */
+const vv_field *vv_delete_schema(void);

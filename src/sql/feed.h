@@ -1,0 +1,43 @@
+/* The table function varve_rows(), through which our rows reach a statement. */
+#pragma once
+
+#include "sql/stats.h"
+#include "sql/write.h"
+
+/* Fills an empty chunk and sets its size; none ends the rows. */
+typedef varve_status (*vv_fill_fn)(void *context, duckdb_data_chunk chunk, varve_error *err);
+
+/* It must outlive the statement that reads it. */
+typedef struct {
+    const vv_field *columns;
+    vv_fill_fn fill;
+    void *context;
+    varve_status status; /* that of `fill`, which DuckDB cannot carry */
+    varve_error *err;
+} vv_feed;
+
+bool vv_feed_register(duckdb_database database);
+/* Prepares `q`, unless it is NULL, and starts the session's statement, in which varve_rows() gives
+ * the feed's rows. A failure of `fill` is returned as it is. */
+VV_MUST_USE varve_status vv_feed_run(vv_feed *feed, vv_session *session, vv_sql *q,
+                                     varve_error *err);
+
+/* Packed rows as a feed. Its first column is their position. */
+typedef struct {
+    vv_feed feed;
+    vv_column_writer writer;
+    vv_stats *stats; /* optional */
+    vv_rows_fn next;
+    void *context;
+    size_t chunk_bytes; /* a chunk ends once its rows take this much */
+    uint64_t position;
+    vv_str *pending;
+    size_t taken, count;
+} vv_row_feed;
+
+/* Lives in `arena`. Its columns are those of vv_feed_schema. */
+vv_row_feed *vv_row_feed_new(vv_arena *arena, const vv_field *schema, vv_rows_fn next,
+                             void *context);
+/* A copy of `schema` that DuckDB can hold. Readers go by field id, so a name that it cannot take is
+ * replaced; and a struct without fields gets a hidden one, which is always NULL. */
+vv_field vv_feed_schema(vv_arena *arena, const vv_field *schema);

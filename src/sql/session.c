@@ -1,0 +1,111 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "sql/engine.h"
+
+static bool starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static varve_status report(const vv_session *session, const char *message, varve_error *err) {
+    static const int disk_faults[] = {ENOSPC, EDQUOT, EFBIG, EIO, EMFILE};
+    if (!message)
+        return vv_fail(err, VARVE_EIO, "DuckDB failed without a reason");
+    if (starts_with(message, "Out of Memory"))
+        return vv_fail(err, VARVE_ENOMEM, "out of memory (%.*s); raise --memory-limit",
+                       (int)strcspn(message, "\n"), message);
+    for (size_t i = 0; i < VV_COUNT(disk_faults); i++) {
+        if (strstr(message, "IO Error") && strstr(message, strerror(disk_faults[i])))
+            return vv_fail_errno(err, disk_faults[i], "DuckDB");
+    }
+    /* The excerpt that ends some messages is of our statement, which the user never wrote. */
+    const char *excerpt = strstr(message, "\n\nLINE ");
+    size_t len = excerpt ? (size_t)(excerpt - message) : strlen(message);
+    while (len && message[len - 1] == '\n')
+        len--;
+    return vv_fail(err, session->blame, "%.*s", (int)VV_MIN(len, sizeof err->message), message);
+}
+
+static void forget_result(vv_session *session) {
+    duckdb_destroy_result(&session->result);
+    session->result = (duckdb_result){0};
+}
+
+varve_status vv_session_prepare(vv_session *session, vv_sql *q, varve_error *err) {
+    forget_result(session);
+    duckdb_destroy_prepare(&session->statement);
+    if (duckdb_prepare(session->connection, vv_buf_cstr(&q->text), &session->statement))
+        return report(session, duckdb_prepare_error(session->statement), err);
+    for (size_t i = 0; i < q->parameters.count; i++) {
+        if (duckdb_bind_varchar(session->statement, i + 1, q->parameters.items[i]))
+            return vv_fail(err, session->blame, "the text is not UTF-8");
+    }
+    return VARVE_OK;
+}
+
+varve_status vv_session_execute(vv_session *session, varve_error *err) {
+    forget_result(session);
+    if (duckdb_execute_prepared_streaming(session->statement, &session->result))
+        return report(session, duckdb_result_error(&session->result), err);
+    return VARVE_OK;
+}
+
+varve_status vv_session_run(vv_session *session, vv_sql *q, varve_error *err) {
+    VV_CHECK(vv_session_prepare(session, q, err));
+    return vv_session_execute(session, err);
+}
+
+varve_status vv_session_fetch(vv_session *session, duckdb_data_chunk *chunk, varve_error *err) {
+    duckdb_destroy_data_chunk(chunk);
+    *chunk = duckdb_fetch_chunk(session->result);
+    /* A late error looks like the end of the rows. */
+    const char *late = *chunk ? NULL : duckdb_result_error(&session->result);
+    return late ? report(session, late, err) : VARVE_OK;
+}
+
+varve_status vv_session_use_utc(vv_session *session, varve_error *err) {
+    VV_AUTO(vv_sql) zone = {0};
+    VV_AUTO(vv_sql) calendar = {0};
+    VV_SQL(&zone, "SET TimeZone = 'UTC'");
+    VV_SQL(&calendar, "SET Calendar = 'gregorian'");
+    VV_CHECK(vv_session_run(session, &zone, err));
+    return vv_session_run(session, &calendar, err);
+}
+
+void vv_session_clear(vv_session *session) {
+    forget_result(session);
+    duckdb_destroy_prepare(&session->statement);
+    duckdb_disconnect(&session->connection);
+}
+
+vv_handle vv_handle_of(int fd) {
+    vv_handle handle = {.fd = fd};
+    (void)snprintf(handle.path, sizeof handle.path, "/proc/self/fd/%d", fd);
+    return handle;
+}
+
+varve_status vv_handle_open(vv_handle *handle, const char *path, int flags, varve_error *err) {
+    int fd = open(path, flags | O_CLOEXEC, 0666);
+    if (fd < 0) {
+        int code = errno;
+        vv_error_set_errno(err, code, "opening %s", path);
+        return code == ENOENT ? VARVE_ENOTFOUND : VARVE_EIO;
+    }
+    *handle = vv_handle_of(fd);
+    return VARVE_OK;
+}
+
+void vv_handle_explain(const vv_handle *handle, const char *name, varve_error *err) {
+    const char *at = err && handle->path[0] ? strstr(err->message, handle->path) : NULL;
+    if (at)
+        vv_error_set(err, "%.*s%s%s", (int)(at - err->message), err->message, name,
+                     at + strlen(handle->path));
+}
+
+void vv_handle_clear(vv_handle *handle) {
+    if (handle->path[0])
+        (void)close(handle->fd);
+    *handle = (vv_handle){0};
+}
