@@ -44,7 +44,7 @@ VV_DEFINE_OWNED(vv_index)
 /* A new reference to a JSON list, oldest run first. */
 json_t *vv_index_runs(const vv_index *index);
 uint64_t vv_index_bytes(const vv_index *index);
-/* Checks that every run exists and has its size. */
+/* Checks that every run exists, with its size and a sound footer. A cursor checks the rest. */
 VV_MUST_USE varve_status vv_index_check(vv_index *index, varve_error *err);
 
 /* Completes each entry from its `key`; the keys are distinct and rising. An unknown key gets a
@@ -86,6 +86,8 @@ typedef struct {
 
 /* Merges runs by size tier, a range of shards at a time, so that a key has few runs to look in and
  * the work follows what was written. A delete without an order goes once it hides nothing. Changes
- * the index's list of runs, and removes no file that the list named at first. */
+ * the index's list of runs, and removes no file that the list named at first: a run stays listed
+ * until all its shards are merged. After a failure the list is as it was, and no new file is left.
+ */
 VV_MUST_USE varve_status vv_index_merge(vv_index *index, const vv_merge_config *config,
                                         varve_error *err);

@@ -62,29 +62,17 @@ static varve_status merge_one(void *context, size_t task, unsigned worker, varve
     return vv_run_from_json(run, index->folder, &self->arenas[task], &self->made[task], err);
 }
 
-/* A new run stands where its oldest input stood. No later run keeps any of its shards, and the
- * list stays roughly in order of size. */
-static void replace_runs(const merging *self) {
+static void replace_runs(merging *self) {
     vv_index *index = self->index;
-    vv_run *runs = VV_NEW(&index->arena, vv_run, index->count + self->count);
-    size_t count = 0;
-    for (size_t i = 0; i < index->count; i++) {
-        vv_run old = index->runs[i];
-        for (size_t m = 0; m < self->count; m++) {
-            vv_run made = self->made[m];
-            if (self->merges[m].from <= i)
-                vv_run_set_live(&old, self->merges[m].range, false);
-            if (self->merges[m].from != i || !made.name)
-                continue;
-            made.name = vv_arena_strdup(&index->arena, made.name);
-            made.path = vv_arena_strdup(&index->arena, made.path);
-            runs[count++] = made;
-        }
-        if (vv_run_stretch(&old, 0).first < VV_SHARDS)
-            runs[count++] = old;
+    for (vv_run *made = self->made; made < self->made + self->count; made++) {
+        if (!made->name)
+            continue;
+        made->name = vv_arena_strdup(&index->arena, made->name);
+        made->path = vv_arena_strdup(&index->arena, made->path);
     }
+    vv_run *runs = VV_NEW(&index->arena, vv_run, index->count + self->count);
+    index->count = vv_tiers_replace(index, self->merges, self->made, self->count, runs);
     index->runs = runs;
-    index->count = count;
 }
 
 varve_status vv_index_merge(vv_index *index, const vv_merge_config *config, varve_error *err) {

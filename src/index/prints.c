@@ -139,12 +139,13 @@ static void guess_rows(batch *self) {
     uint32_t next = self->next;
     for (size_t i = 0; i < self->count; i++) {
         self->rows[i] = NO_ROW;
-        for (uint32_t row = next; row < next + GUESS_ROWS; row++) {
-            if (vv_print_equal(self->by_row[row], self->prints[i])) {
-                self->rows[i] = row;
-                next = row + 1;
-                break;
-            }
+        const vv_print *ahead = self->by_row + next;
+        unsigned skipped = 0;
+        while (skipped < GUESS_ROWS && ahead[skipped].words[0] != self->prints[i].words[0])
+            skipped++;
+        if (skipped < GUESS_ROWS && vv_print_equal(ahead[skipped], self->prints[i])) {
+            self->rows[i] = next + skipped;
+            next += skipped + 1;
         }
     }
     self->next = next;

@@ -129,3 +129,22 @@ size_t vv_tiers_plan(const vv_index *index, const vv_merge_config *config,
     }
     return count;
 }
+
+/* A new run stands where its oldest input stood. No later run keeps any of its shards, and the
+ * list stays roughly in order of size. */
+size_t vv_tiers_replace(const vv_index *index, const vv_merge *merges, const vv_run *made,
+                        size_t count, vv_run *out) {
+    size_t kept = 0;
+    for (size_t i = 0; i < index->count; i++) {
+        vv_run old = index->runs[i];
+        for (size_t m = 0; m < count; m++) {
+            if (merges[m].from <= i)
+                vv_run_set_live(&old, merges[m].range, false);
+            if (merges[m].from == i && made[m].name)
+                out[kept++] = made[m];
+        }
+        if (vv_run_stretch(&old, 0).first < VV_SHARDS)
+            out[kept++] = old;
+    }
+    return kept;
+}

@@ -111,7 +111,7 @@ static void shuffle_dump(table *t, uint64_t *seed) {
 }
 
 static void only_new_repeated_and_dead_records_miss(void **state) {
-    static const uint64_t sizes[] = {0, 1, 4, 64, 1000, VV_PRINTS_BLOCK, 50001};
+    static const uint64_t sizes[] = {0, 1, 4, 64, 1000, VV_PRINTS_BLOCK, 270001};
     for (size_t i = 0; i < VV_COUNT(sizes); i++) {
         VV_AUTO(table) t = table_of(*state, sizes[i], UINT64_MAX);
         uint64_t seed = i;
