@@ -27,7 +27,7 @@ static void init(duckdb_init_info info) {
 
 static void scan(duckdb_function_info info, duckdb_data_chunk chunk) {
     vv_feed *feed = duckdb_function_get_bind_data(info);
-    feed->status = feed->fill(feed->context, chunk, feed->err);
+    feed->status = feed->fill(feed->context, chunk, &feed->failure);
     if (feed->status)
         duckdb_function_set_error(info, "the rows could not be had");
 }
@@ -46,18 +46,23 @@ bool vv_feed_register(duckdb_database database) {
     return done;
 }
 
-varve_status vv_feed_run(vv_feed *feed, vv_session *session, vv_sql *q, varve_error *err) {
-    varve_error cause;
-    vv_feed *outer = starting;
+varve_status vv_feed_prepare(vv_feed *feed, vv_session *session, vv_sql *q, varve_error *err) {
     starting = feed;
-    feed->status = VARVE_OK;
-    feed->err = err;
-    varve_status status =
-        q ? vv_session_run(session, q, &cause) : vv_session_execute(session, &cause);
-    starting = outer;
-    if (feed->status || !status)
-        return feed->status;
-    return vv_fail(err, status, "%s", cause.message);
+    varve_status status = vv_session_prepare(session, q, err);
+    starting = NULL;
+    return status;
+}
+
+/* DuckDB may bind again before it executes. */
+varve_status vv_feed_execute(vv_feed *feed, vv_session *session, varve_error *err) {
+    starting = feed;
+    varve_status status = vv_session_execute(session, err);
+    starting = NULL;
+    return status;
+}
+
+varve_status vv_feed_outcome(const vv_feed *feed, varve_status status, varve_error *err) {
+    return feed->status ? vv_fail(err, feed->status, "%s", feed->failure.message) : status;
 }
 
 static varve_status fill_rows(void *context, duckdb_data_chunk chunk, varve_error *err) {
@@ -102,7 +107,7 @@ static void adapt(vv_arena *arena, vv_field *parent) {
             field->required = true;
         if (field->kind == VV_STRUCT && !field->count)
             vv_field_append(arena, field,
-                            (vv_field){.name = "_varve_empty",
+                            (vv_field){.name = VV_PLACEHOLDER_NAME,
                                        .id = VV_HIDDEN_POS_ID + 1 + field->id,
                                        .kind = VV_BOOLEAN});
         adapt(arena, field);

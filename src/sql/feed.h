@@ -4,6 +4,8 @@
 #include "sql/stats.h"
 #include "sql/write.h"
 
+#define VV_PLACEHOLDER_NAME "_varve_empty"
+
 /* Fills an empty chunk and sets its size; none ends the rows. */
 typedef varve_status (*vv_fill_fn)(void *context, duckdb_data_chunk chunk, varve_error *err);
 
@@ -13,14 +15,17 @@ typedef struct {
     vv_fill_fn fill;
     void *context;
     varve_status status; /* that of `fill`, which DuckDB cannot carry */
-    varve_error *err;
+    varve_error failure;
 } vv_feed;
 
 bool vv_feed_register(duckdb_database database);
-/* Prepares `q`, unless it is NULL, and starts the session's statement, in which varve_rows() gives
- * the feed's rows. A failure of `fill` is returned as it is. */
-VV_MUST_USE varve_status vv_feed_run(vv_feed *feed, vv_session *session, vv_sql *q,
-                                     varve_error *err);
+/* As for a session, with varve_rows() giving the feed's rows. */
+VV_MUST_USE varve_status vv_feed_prepare(vv_feed *feed, vv_session *session, vv_sql *q,
+                                         varve_error *err);
+VV_MUST_USE varve_status vv_feed_execute(vv_feed *feed, vv_session *session, varve_error *err);
+/* A failure of `fill` as it was, if there was one; otherwise the statement's `status`. */
+VV_MUST_USE varve_status vv_feed_outcome(const vv_feed *feed, varve_status status,
+                                         varve_error *err);
 
 /* Packed rows as a feed. Its first column is their position. */
 typedef struct {

@@ -44,6 +44,10 @@ void vv_sql_checked(vv_sql *q, const char *text) {
     vv_buf_printf(&q->text, "%s\n", text);
 }
 
+void vv_sql_include(vv_sql *q, const vv_sql *part) {
+    vv_buf_add(&q->text, part->text.data, part->text.len);
+}
+
 void vv_sql_type(vv_sql *q, const vv_field *field) {
     static const char *const names[] = {
         [VV_BOOLEAN] = "BOOLEAN", [VV_INT] = "INTEGER",         [VV_LONG] = "BIGINT",

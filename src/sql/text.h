@@ -22,5 +22,7 @@ void vv_sql_value(vv_sql *q, const char *value);
 void vv_sql_literal(vv_sql *q, const char *value);
 /* A user's own SQL, which sql/syntax.h must have passed. It may end in a comment. */
 void vv_sql_checked(vv_sql *q, const char *text);
+/* Appends a part that has no parameters. */
+void vv_sql_include(vv_sql *q, const vv_sql *part);
 void vv_sql_type(vv_sql *q, const vv_field *field);
 void vv_sql_clear(vv_sql *q);

@@ -91,9 +91,11 @@ static varve_status copy_to(vv_db *db, vv_feed *feed, const char *path, const tu
 
     VV_AUTO(vv_session) session = {0};
     VV_CHECK(vv_session_open(&session, db, VARVE_EIO, err));
-    varve_status status = vv_feed_run(feed, &session, &q, err);
+    VV_TRY(vv_feed_prepare(feed, &session, &q, err), err, "writing %s", path);
+    varve_status status = vv_feed_execute(feed, &session, err);
     if (status)
-        return feed->status ? status : vv_wrap(err, status, "writing %s", path);
+        vv_error_prefix(err, "writing %s", path);
+    VV_CHECK(vv_feed_outcome(feed, status, err));
     struct stat info;
     if (fstat(handle.fd, &info) != 0)
         return vv_fail_errno(err, errno, "writing %s", path);
