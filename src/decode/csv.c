@@ -47,17 +47,19 @@ static inline bool is_skipped(const csv_input *csv, vv_str record) {
 }
 
 static void note_last_record(csv_input *csv, const vv_split *step) {
-    const vv_chunk *chunk = step->chunk;
-    size_t count = chunk->count;
-    while (count && is_skipped(csv, chunk->records[count - 1]))
-        count--;
-    if (!count)
+    const vv_csv_syntax *syntax = &csv->dialect.syntax;
+    for (size_t i = step->chunk->count; i--;) {
+        vv_str record = step->chunk->records[i];
+        bool ended = record.data + record.len < step->text.data + step->text.len;
+        /* Delimiters alone, with no line end, may be all that is left of a row. */
+        if (ended ? is_skipped(csv, record) : vv_csv_is_blank(syntax, record, false))
+            continue;
+        vv_buf *scratch = &csv->workers[csv->threads].scratch;
+        csv->last_width = vv_csv_fields(syntax, record, NULL, 0, scratch).count;
+        csv->last_line = step->chunk->lines[i];
+        csv->last_ended = ended;
         return;
-    vv_str record = chunk->records[count - 1];
-    vv_buf *scratch = &csv->workers[csv->threads].scratch;
-    csv->last_width = vv_csv_fields(&csv->dialect.syntax, record, NULL, 0, scratch).count;
-    csv->last_line = chunk->lines[count - 1];
-    csv->last_ended = record.data + record.len < step->text.data + step->text.len;
+    }
 }
 
 /* A feed deletes nothing by omission, so there a short record that ends its line is merely bad. */
@@ -239,7 +241,7 @@ static uint64_t context_of(const csv_input *csv) {
     vv_buf_byte(&bytes, csv->decoding->config->keyed);
     vv_buf_varint(&bytes, dialect->width);
     vv_buf_add(&bytes, &dialect->layout.id, sizeof dialect->layout.id);
-    vv_buf_add(&bytes, dialect->header.data, dialect->header.len);
+    vv_buf_add(&bytes, dialect->full_header.data, dialect->full_header.len);
     return vv_hash64(bytes.data, bytes.len, 0);
 }
 
@@ -279,7 +281,7 @@ varve_status vv_decode_csv(vv_decoding *decoding, varve_error *err) {
                         .format = "csv",
                         .layout = &csv.dialect.layout,
                         .context = context_of(&csv),
-                        .header = csv.dialect.header,
+                        .header = csv.dialect.full_header,
                         .delimiter = csv.dialect.syntax.delimiter};
     VV_CHECK(decoding->sink->open(decoding->sink->self, &opened, err));
     VV_CHECK(vv_scan(decoding, &(vv_scanner){&csv, split, take}, err));

@@ -310,8 +310,10 @@ static varve_status adopt_header(detection *d, reading *r, vv_dialect *out, varv
         return vv_fail(err, VARVE_EREFUSED,
                        "line %" PRIu64 ": the header names no column; check --skip-lines",
                        header->line);
-    char *copy = VV_NEW(&out->arena, char, header->raw.len + VV_SCAN_PADDING);
-    out->header = (vv_str){memcpy(copy, header->raw.data, header->raw.len), header->raw.len};
+    char *copy = vv_arena_copy(&out->arena, header->raw.data, header->raw.len);
+    copy[header->raw.len] = out->syntax.delimiter;
+    out->header = (vv_str){copy, header->raw.len};
+    out->full_header = (vv_str){copy, header->raw.len + (out->width > header->width)};
     out->header_line = header->line;
     out->titled = out->titled || r->header.row > 0;
     while (d->head.text.data < header->raw.data + header->raw.len)
