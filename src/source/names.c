@@ -1,6 +1,7 @@
 #include "source/names.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <strings.h>
 #include <unistd.h>
 
@@ -38,6 +39,8 @@ static int by_bytes(const void *a, const void *b) {
 static int by_numbers(const void *left, const void *right) {
     const char *a = *(const char *const *)left;
     const char *b = *(const char *const *)right;
+    if (vv_name_is_load(a) && vv_name_is_load(b)) /* DMS counts in hexadecimal */
+        return by_bytes(left, right);
     while (*a && *b) {
         if (is_digit(*a) && is_digit(*b)) {
             a += strspn(a, "0");
@@ -80,6 +83,7 @@ typedef struct {
     uint64_t value;
     uint64_t total; /* from "3-of-8"; otherwise 0 */
     bool labelled;  /* the name calls it a part */
+    bool hexadecimal;
 } part_number;
 
 enum { MAX_PART_DIGITS = 12 };
@@ -143,9 +147,27 @@ static const char *series_of(vv_arena *arena, const part_number *number) {
 
 typedef VV_VEC(part_number) part_numbers;
 
+static bool find_load_number(vv_arena *arena, const vv_input *input, part_numbers *numbers) {
+    enum { LOAD_DIGITS = 8 };
+    if (!vv_input_is_load(input))
+        return false;
+    const char *digits = vv_input_base_name(input) + strlen("LOAD");
+    if (strspn(digits, DIGITS "ABCDEF") != LOAD_DIGITS)
+        return false;
+    part_number number = {.name = input->name,
+                          .at = (int)(digits - input->name),
+                          .width = LOAD_DIGITS,
+                          .value = strtoull(digits, NULL, 16),
+                          .labelled = true,
+                          .hexadecimal = true};
+    number.series = series_of(arena, &number);
+    VV_PUSH(*numbers, number);
+    return true;
+}
+
 static void find_numbers(vv_arena *arena, const vv_input *input, part_numbers *numbers) {
     const char *base = vv_input_base_name(input);
-    if (may_skip_numbers(arena, input->name, base))
+    if (may_skip_numbers(arena, input->name, base) || find_load_number(arena, input, numbers))
         return;
     for (const char *run = strpbrk(base, DIGITS); run;) {
         size_t width = strspn(run, DIGITS);
@@ -155,7 +177,8 @@ static void find_numbers(vv_arena *arena, const vv_input *input, part_numbers *n
                               .value = strtoull(run, NULL, 10),
                               .total = stated_total(run + width),
                               .labelled = follows_label(base, run)};
-        bool alone = (run == base || !is_letter(run[-1])) && !is_letter(run[width]);
+        bool ends_stem = !run[width] || run[width] == '.';
+        bool alone = ends_stem || ((run == base || !is_letter(run[-1])) && !is_letter(run[width]));
         if (width <= MAX_PART_DIGITS &&
             (number.labelled || number.total || (alone && !is_dated(base, run, width)))) {
             number.series = series_of(arena, &number);
@@ -189,10 +212,14 @@ static varve_status check_series(const part_number *numbers, size_t count, varve
                         (present > 1 && dense && (first->value <= 1 || first->labelled));
     if (!counts_parts || present == span)
         return VARVE_OK;
+    char digits[2 * MAX_PART_DIGITS];
+    (void)snprintf(digits, sizeof digits, first->hexadecimal ? "%0*" PRIX64 : "%0*" PRIu64,
+                   first->width, missing);
     return vv_fail(err, VARVE_EREFUSED,
-                   "the dump has a gap in its numbered parts: %.*s%0*" PRIu64
-                   "%s is missing (%" PRIu64 " of %" PRIu64 " parts are there)",
-                   first->at, first->name, first->width, missing,
+                   "the dump has a gap in its numbered parts: %.*s%s%s is missing (%" PRIu64
+                   " of %" PRIu64 " parts are there); if the numbers do not count parts, rename "
+                   "the files",
+                   first->at, first->name, digits,
                    first->name + first->at + first->width, present, span);
 }
 
