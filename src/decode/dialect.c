@@ -184,21 +184,24 @@ static reading *reading_of_one_column(detection *d) {
     return &d->readings[tabs && d->count > 1 ? strcspn(usual_delimiters, "\t") : 0];
 }
 
+/* Whether the header that another reading only suspects would explain the input as well. */
+static bool rival_competes(const reading *other, const reading *best) {
+    size_t rival = other->header.rival;
+    if (best->known || other->sample.rows.items[rival].width == 1)
+        return false;
+    return !best->splits || rival + vv_sample_misfits(&other->sample, rival) <= best->unexplained;
+}
+
 static varve_status choose_reading(detection *d, reading **out, varve_error *err) {
     reading *best = reading_of_one_column(d);
     for (reading *r = d->readings; r < d->readings + d->count; r++)
         best = compare_readings(d, r, best) > 0 ? r : best;
-    bool convincing = best->known || (best->splits && !best->unexplained);
     for (const reading *r = d->readings; r < d->readings + d->count; r++) {
         if (r != best && best->splits && compare_readings(d, r, best) == 0)
             return vv_fail(err, VARVE_EREFUSED,
                            "the delimiter could be %s or %s; choose one with --delimiter",
                            show_delimiter(best).text, show_delimiter(r).text);
-        if (!r->header.rival)
-            continue;
-        size_t rival_misfits = vv_sample_misfits(&r->sample, r->header.rival);
-        if (r == best || (!best->splits && !best->known) ||
-            (!convincing && r->header.rival + rival_misfits <= best->unexplained))
+        if (r->header.rival && (r == best || rival_competes(r, best)))
             return refuse_rival(r, err);
     }
     *out = best;

@@ -9,8 +9,8 @@ typedef struct {
     vv_layout layout;
     /* NULL, or for each field: it has no name, showed no value, and is left out of the layout. */
     const bool *dropped;
-    vv_str header; /* empty with --no-header */
-    vv_str full_header; /* the same, with the trailing delimiter that only the records have */
+    vv_str header;        /* empty with --no-header */
+    vv_str full_header;   /* the same, with the trailing delimiter that only the records have */
     uint64_t header_line; /* where it starts */
     bool titled;          /* text above it was found and skipped */
     size_t start;         /* where the records begin in the text, */

@@ -36,7 +36,7 @@ static size_t utf16_evidence(vv_str text, vv_encoding encoding) {
         line_units += unit == '\n';
         line_bytes += (text.data[at] == '\n') + (text.data[at + 1] == '\n');
     }
-    bool shown = 4 * ascii > text.len || (line_units > 1 && 2 * line_units > line_bytes);
+    bool shown = 4 * ascii > text.len || 2 * line_units > line_bytes;
     return shown ? ascii : 0;
 }
 

@@ -219,8 +219,8 @@ static varve_status check_series(const part_number *numbers, size_t count, varve
                    "the dump has a gap in its numbered parts: %.*s%s%s is missing (%" PRIu64
                    " of %" PRIu64 " parts are there); if the numbers do not count parts, rename "
                    "the files",
-                   first->at, first->name, digits,
-                   first->name + first->at + first->width, present, span);
+                   first->at, first->name, digits, first->name + first->at + first->width, present,
+                   span);
 }
 
 varve_status vv_inputs_check_parts(const vv_inputs *inputs, varve_error *err) {

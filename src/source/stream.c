@@ -26,12 +26,14 @@ struct vv_stream {
     ZSTD_DCtx *zstd;
 };
 
-static container container_of(const unsigned char *magic) {
+/* Two bytes are enough to know zstd data that is cut off inside its magic number. */
+static container container_of(const unsigned char *magic, size_t len) {
+    const uint32_t zstd_magic = ZSTD_MAGICNUMBER;
     uint32_t word = 0;
     memcpy(&word, magic, sizeof word);
     if (magic[0] == 0x1f && magic[1] == 0x8b)
         return GZIP;
-    if (word == ZSTD_MAGICNUMBER ||
+    if ((len >= 2 && memcmp(magic, &zstd_magic, len) == 0) ||
         (word & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START)
         return ZSTD;
     return PLAIN;
@@ -39,8 +41,9 @@ static container container_of(const unsigned char *magic) {
 
 static varve_status start(vv_stream *stream, varve_error *err) {
     unsigned char magic[4] = {0};
-    VV_CHECK(vv_stream_read_at(stream, magic, VV_MIN(sizeof magic, stream->size), 0, err));
-    container found = container_of(magic);
+    size_t len = VV_MIN(sizeof magic, stream->size);
+    VV_CHECK(vv_stream_read_at(stream, magic, len, 0, err));
+    container found = container_of(magic, len);
     if (found == ZSTD)
         stream->zstd = ZSTD_createDCtx();
     if ((found == ZSTD && !stream->zstd) ||

@@ -7,7 +7,10 @@
 #define BYTES(literal) ((vv_str){literal, sizeof(literal) - 1})
 #define WITH(...) ((vv_decode_config){__VA_ARGS__})
 #define PLAIN WITH(0)
-#define NAMES(...) (const char *const[]){__VA_ARGS__}
+#define NAMES(...)                                                                                 \
+    (const char *const[]) {                                                                        \
+        __VA_ARGS__                                                                                \
+    }
 #define NAME_COUNT(...) (sizeof((const char *[]){__VA_ARGS__}) / sizeof(char *))
 #define KNOWN(...) .known = NAMES(__VA_ARGS__), .known_count = NAME_COUNT(__VA_ARGS__)
 #define NO_HEADER(...) .names = NAMES(__VA_ARGS__), .name_count = NAME_COUNT(__VA_ARGS__)

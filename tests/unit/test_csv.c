@@ -144,6 +144,7 @@ static void limits_are_stated(void **state) {
     text.len = 0;
     vv_buf_text(&text, "a,b\n");
     repeat(&text, "1,x\n", 10);
+    vv_buf_text(&text, "2,");
     memset(vv_buf_reserve(&text, VV_MAX_RECORD + 1), 'x', VV_MAX_RECORD + 1);
     text.len += VV_MAX_RECORD + 1;
     VV_AUTO(transcript) t = {0};

@@ -13,7 +13,7 @@ static void the_model_reads_as_the_grammar_says(void **state) {
 static void random_text_agrees_with_the_model(void **state) {
     (void)state;
     static const char *const alphabets[] = {
-        "\",\n\r a", "\"\"\",,a", "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa\",\n",
+        "\",\n\r a",   "\"\"\",,a",   "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa\",\n",
         "\r\n\r\na\"", ", \", \"a\n", "\xac\xa2\x8a\x8d\x01-#,\"\n"};
     uint64_t seed = 1;
     for (int round = 0; round < 12000; round++) {

@@ -20,10 +20,10 @@ static void convert(const char *to, const char *from, vv_str text, vv_buf *out) 
 static void utf16_needs_no_mark(void **state) {
     (void)state;
     const char *const orders[] = {"UTF-16LE", "UTF-16BE"};
-    const char *const texts[][2] = {
-        {MARK "a\tb\r\nZoë\t😀\r\n", "[a|b] 2=Zoë|😀"},
-        {"a\tb\r\nZoë\t😀", "[a|b] 2=Zoë|😀"},
-        {"商品名称,产地名称\n绿色苹果汁,山东省烟台市\n", "[商品名称|产地名称] 2=绿色苹果汁|山东省烟台市"}};
+    const char *const texts[][2] = {{MARK "a\tb\r\nZoë\t😀\r\n", "[a|b] 2=Zoë|😀"},
+                                    {"a\tb\r\nZoë\t😀", "[a|b] 2=Zoë|😀"},
+                                    {"商品名称,产地名称\n绿色苹果汁,山东省烟台市\n",
+                                     "[商品名称|产地名称] 2=绿色苹果汁|山东省烟台市"}};
     for (size_t i = 0; i < 2 * VV_COUNT(texts); i++) {
         VV_AUTO(vv_buf) bytes = {0};
         convert(orders[i % 2], "UTF-8", vv_str_of(texts[i / 2][0]), &bytes);
@@ -32,7 +32,9 @@ static void utf16_needs_no_mark(void **state) {
         bytes.len--;
         check_bytes("in", vv_buf_str(&bytes), PLAIN, NULL, "cut off");
     }
-    remarks("\xff\xfe" "a\0\n\0\0\xd8\n\0b\0", PLAIN, "[a] 2! 3=b", "not valid");
+    remarks("\xff\xfe"
+            "a\0\n\0\0\xd8\n\0b\0",
+            PLAIN, "[a] 2! 3=b", "not valid");
 }
 
 static void a_mark_is_removed_and_outweighs_the_flag(void **state) {

@@ -89,7 +89,10 @@ static void other_numbers_are_not_parts(void **state) {
     check_parts(state, "2025-01-01.csv 2025-01-03.csv", NULL);
     check_parts(state, "shop_1.csv shop_17.csv shop_230.csv", NULL);
     check_parts(state, "part-00000-ab.c000.csv part-00002-ab.c000.csv _SUCCESS", NULL);
-    check_parts(state, "LOAD00000001 LOAD00000002 LOAD00000003 LOAD00000004 LOAD00000005 LOAD00000006 LOAD00000007 LOAD00000008 LOAD00000009 LOAD0000000A", NULL);
+    check_parts(state,
+                "LOAD00000001 LOAD00000002 LOAD00000003 LOAD00000004 LOAD00000005 LOAD00000006 "
+                "LOAD00000007 LOAD00000008 LOAD00000009 LOAD0000000A",
+                NULL);
 }
 
 static void a_file_that_changes_is_refused(void **state) {
