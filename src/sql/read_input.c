@@ -36,7 +36,11 @@ static varve_status start(input *in, varve_error *err) {
         VV_SQL(&q, " WHERE file_row_number >= ");
         vv_sql_number(&q, in->given);
     }
+    /* GeoParquet's shapes are then the bytes that they are stored as. */
+    VV_AUTO(vv_sql) setting = {0};
+    VV_SQL(&setting, "SET enable_geoparquet_conversion = false");
     VV_CHECK(vv_session_open(&in->session, in->db, VARVE_EREFUSED, err));
+    VV_CHECK(vv_session_run(&in->session, &setting, err));
     return vv_session_run(&in->session, &q, err);
 }
 

@@ -142,7 +142,10 @@ static void test_live(duckdb_function_info info, duckdb_data_chunk input, duckdb
     }
 }
 
-static bool register_live(vv_view *view, duckdb_connection connection) {
+/* It takes a connection of its own: on one with a result still open, it would be rolled back. */
+static varve_status register_live(vv_view *view, vv_db *db, varve_error *err) {
+    VV_AUTO(vv_session) session = {0};
+    VV_CHECK(vv_session_open(&session, db, VARVE_EIO, err));
     VV_AUTO(duckdb_logical_type) file = duckdb_create_logical_type(DUCKDB_TYPE_UBIGINT);
     VV_AUTO(duckdb_logical_type) position = duckdb_create_logical_type(DUCKDB_TYPE_BIGINT);
     VV_AUTO(duckdb_logical_type) answer = duckdb_create_logical_type(DUCKDB_TYPE_BOOLEAN);
@@ -153,9 +156,9 @@ static bool register_live(vv_view *view, duckdb_connection connection) {
     duckdb_scalar_function_set_return_type(function, answer);
     duckdb_scalar_function_set_extra_info(function, view, NULL);
     duckdb_scalar_function_set_function(function, test_live);
-    bool done = !duckdb_register_scalar_function(connection, function);
+    bool done = !duckdb_register_scalar_function(session.connection, function);
     duckdb_destroy_scalar_function(&function);
-    return done;
+    return done ? VARVE_OK : vv_fail(err, VARVE_EIO, "DuckDB refused a function");
 }
 
 /* Selects the files of one shape, which begin at *next, and moves past them. */
@@ -211,8 +214,7 @@ varve_status vv_view_open(vv_db *db, vv_session *session, const vv_query_table *
     qsort(view->files, view->count, sizeof *view->files, by_path);
     VV_CHECK(vv_read_deletes(db, table->deletes, table->delete_count, mark_dead, view, err));
     qsort(view->files, view->count, sizeof *view->files, by_shape);
-    if (!register_live(view, session->connection))
-        return vv_fail(err, VARVE_EIO, "DuckDB refused a function");
+    VV_CHECK(register_live(view, db, err));
     VV_AUTO(vv_sql) q = {0};
     VV_CHECK(add_definition(&q, view, table->schema, err));
     VV_CHECK(vv_session_run(session, &q, err));

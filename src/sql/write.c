@@ -12,7 +12,7 @@ enum {
     /* A column with more distinct values than this in a row group is written plain. Each column
      * pays for a table of this size, and for filling it before it gives up. */
     DICTIONARY_ENTRIES = 2048,
-    DICTIONARY_ENTRIES_IN_ALL = 256 * DICTIONARY_ENTRIES,
+    DICTIONARY_ENTRIES_IN_ALL = 64 * DICTIONARY_ENTRIES,
     /* DuckDB sets aside a whole vector for a column's first row: at most this, with its mask. */
     VECTOR_BYTES = 17 * VV_VECTOR_ROWS,
 };
@@ -42,7 +42,8 @@ static tuning tune(const vv_db *db, const vv_field *columns, size_t group_rows) 
     /* A row group is held as vectors, then as pages, then compressed. It cannot be smaller than one
      * vector of each column, or every chunk would become a group and the footer would swell. */
     size_t share = VV_MIN(config->memory / config->threads / 4, 64 * VV_MB);
-    tuning t = {.group_rows = group_rows ? group_rows : DEFAULT_GROUP_ROWS,
+    size_t fitting = VV_MAX(share / (fields * VECTOR_BYTES), 1) * VV_VECTOR_ROWS;
+    tuning t = {.group_rows = VV_MIN(group_rows ? group_rows : DEFAULT_GROUP_ROWS, fitting),
                 .group_bytes = VV_MAX(share, fields * VECTOR_BYTES + VV_MB)};
     /* DuckDB's dictionaries take -0.0 and 0.0 for one value, and cannot be chosen by column. */
     if (!has_reals(columns))
