@@ -135,7 +135,7 @@ static size_t add_windows_1252(vv_str text, bool declared, bool last, vv_buf *ou
         if (utf8_at == SIZE_MAX && starts_surely_utf8(text, last))
             utf8_at = out->len;
         unsigned char byte = (unsigned char)text.data[0];
-        uint32_t code = byte < 0xa0 ? from_0x80[byte - 0x80] : byte;
+        uint32_t code = byte < 0xa0 ? from_0x80[byte % 32] : byte;
         if (code || declared)
             vv_utf8_add(out, code ? code : byte);
         else
