@@ -25,12 +25,6 @@ void vv_chunk_grow(vv_chunk *chunk) {
     chunk->lines = vv_realloc(chunk->lines, chunk->capacity * sizeof *chunk->lines);
 }
 
-void vv_chunk_clear(vv_chunk *chunk) {
-    free(chunk->records);
-    free(chunk->lines);
-    *chunk = (vv_chunk){0};
-}
-
 /* An input, positioned after its byte-order mark. */
 typedef struct {
     vv_stream *stream;

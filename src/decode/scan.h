@@ -22,7 +22,11 @@ static inline void vv_chunk_add(vv_chunk *chunk, vv_str record, uint64_t line) {
     chunk->lines[chunk->count++] = line;
 }
 
-void vv_chunk_clear(vv_chunk *chunk);
+static inline void vv_chunk_clear(vv_chunk *chunk) {
+    free(chunk->records);
+    free(chunk->lines);
+    *chunk = (vv_chunk){0};
+}
 
 /* Readable bytes, of any value, that follow the text given to a splitter, and so every record. */
 enum { VV_SCAN_PADDING = 64 };
