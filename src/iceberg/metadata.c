@@ -117,6 +117,15 @@ static void drop_placeholder_schema(vv_metadata *metadata) {
     metadata->schemas.count = 0;
 }
 
+static int32_t next_schema_id(const vv_metadata *metadata) {
+    int32_t id = 0;
+    for (size_t i = 0; i < metadata->schemas.count; i++)
+        id = VV_MAX(id, metadata->schemas.items[i]->id);
+    while (vv_metadata_stored_schema(metadata, id))
+        id = id == INT32_MAX ? 0 : id + 1;
+    return id;
+}
+
 void vv_metadata_set_schema(vv_metadata *metadata, const vv_field *schema, const int32_t *key_ids,
                             size_t key_count) {
     const vv_stored_schema *current = vv_metadata_current_schema(metadata);
@@ -124,9 +133,7 @@ void vv_metadata_set_schema(vv_metadata *metadata, const vv_field *schema, const
     if (vv_schema_docs_equal(doc, current->doc))
         return;
     drop_placeholder_schema(metadata);
-    json_int_t id = 0;
-    for (size_t i = 0; i < metadata->schemas.count; i++)
-        id = VV_MAX(id, metadata->schemas.items[i]->id + (json_int_t)1);
+    int32_t id = next_schema_id(metadata);
     vv_doc_set(doc, "schema-id", json_integer(id));
     vv_doc_push(vv_doc_array(metadata->doc, "schemas"), json_incref(doc));
     vv_doc_set(metadata->doc, "current-schema-id", json_integer(id));

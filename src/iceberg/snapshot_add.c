@@ -182,20 +182,20 @@ static int compare_live_files(const void *left, const void *right) {
 }
 
 /* Once a group is full, its smallest manifests merge: enough to empty half of it, and then any that
- * is no larger than those before it together. So a large one is seldom copied. `kept` is sorted. */
-static varve_status merge_small(builder *b, size_t index, varve_error *err) {
+ * is no larger than those before it together. So a large one is seldom copied. */
+static varve_status merge_small(builder *b, const group *g, varve_error *err) {
     size_t small = 0;
     for (size_t i = 0; i < b->kept.count; i++)
-        small += is_small_in(&b->kept.items[i], &b->groups.items[index]);
+        small += is_small_in(&b->kept.items[i], g);
     if (small < MAX_SMALL_MANIFESTS)
         return VARVE_OK;
+    qsort(b->kept.items, b->kept.count, sizeof(vv_manifest), compare_live_files);
     int64_t merged = 0;
     size_t left = 0;
     for (size_t i = 0; i < b->kept.count; i++) {
         const vv_manifest *manifest = &b->kept.items[i];
         int64_t files = vv_manifest_live_files(manifest);
-        if (is_small_in(manifest, &b->groups.items[index]) &&
-            (small > MAX_SMALL_MANIFESTS / 2 || files <= merged)) {
+        if (is_small_in(manifest, g) && (small > MAX_SMALL_MANIFESTS / 2 || files <= merged)) {
             VV_CHECK(rewrite(b, manifest, err));
             merged += files;
             small--;
@@ -234,10 +234,8 @@ static varve_status encode_group(builder *b, const group *g, varve_error *err) {
 }
 
 static varve_status encode_all(builder *b, varve_error *err) {
-    if (b->kept.items)
-        qsort(b->kept.items, b->kept.count, sizeof(vv_manifest), compare_live_files);
     for (size_t i = 0; i < b->groups.count; i++) {
-        VV_CHECK(merge_small(b, i, err));
+        VV_CHECK(merge_small(b, &b->groups.items[i], err));
         VV_CHECK(encode_group(b, &b->groups.items[i], err));
     }
     for (size_t i = 0; i < b->kept.count; i++)

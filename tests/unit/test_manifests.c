@@ -263,6 +263,49 @@ static void a_manifest_ends_near_its_target_size(void **state) {
     assert_in_range(body.len, 20 * VV_KB, 40 * VV_KB);
 }
 
+static void what_other_engines_say_of_a_file_is_kept(void **state) {
+    const vv_entry_extras extras = {
+        "ORC", {"key", 3}, {(int64_t[]){4, 900}, 2}, {(int64_t[]){2}, 1}, true, 0, "/data/target"};
+    vv_entry entry = {VV_EXISTING, 77, -1, file_named(VV_EQUALITY_DELETES, 1), extras};
+    vv_manifest manifest = {vv_arena_printf(&arena, "%s/m.avro", (char *)*state), .deletes = true,
+                            .sequence = 9};
+    vv_spec spec = {0};
+    vv_str body = {0};
+    VV_AUTO(vv_entries) read = {0};
+    entry.file.sequence = 5;
+    assert_ok(vv_spec_load(metadata, 0, &arena, &spec, &err));
+    (void)vv_manifest_encode(metadata, &spec, &entry, 1, VV_MB, &arena, &manifest, &body);
+    assert_int_equal(manifest.min_sequence, 5);
+    assert_ok(store->ops->create(store, manifest.path, body, &err));
+    assert_ok(vv_manifest_read(store, metadata, &manifest, true, &arena, &read, &err));
+    entry = read.items[0];
+    assert_true(entry.snapshot_id == 77 && entry.file.sequence == 5 && entry.file_sequence == -1);
+    assert_string_equal(entry.extras.format, "ORC");
+    assert_string_equal(entry.extras.referenced_data_file, "/data/target");
+    assert_true(vv_str_is(entry.extras.key_metadata, "key") && entry.extras.sorted);
+    assert_true(entry.extras.split_offsets.count == 2 &&
+                entry.extras.split_offsets.items[1] == 900);
+    assert_true(entry.extras.equality_ids.count == 1 && entry.extras.equality_ids.items[0] == 2);
+
+    manifest.files[VV_ADDED]++;
+    assert_fails(vv_manifest_read(store, metadata, &manifest, true, &arena, &read, &err),
+                 VARVE_ECORRUPT, "should have 2");
+    manifest.deletes = false;
+    assert_fails(vv_manifest_read(store, metadata, &manifest, true, &arena, &read, &err),
+                 VARVE_ECORRUPT, "content");
+}
+
+static void a_uuid_column_takes_no_data_files(void **state) {
+    (void)state;
+    json_t *schema = json_pack("{s:i,s:[{s:i,s:s,s:b,s:s}]}", "schema-id", 1, "fields", "id", 1,
+                               "name", "token", "required", false, "type", "uuid");
+    vv_doc_push(vv_doc_array(metadata->doc, "schemas"), schema);
+    vv_doc_set(metadata->doc, "current-schema-id", json_integer(1));
+    assert_ok(vv_metadata_learn_schema(metadata, schema, &err));
+    assert_fails(commit((vv_file[]){file_named(VV_DATA, 1)}, 1, NULL, 0), VARVE_EUSAGE, "token");
+    assert_null(vv_metadata_current(metadata));
+}
+
 static void a_cut_or_lost_file_is_damage(void **state) {
     (void)state;
     assert_ok(commit((vv_file[]){file_named(VV_DATA, 1)}, 1, NULL, 0));
@@ -291,6 +334,8 @@ int main(void) {
         table_test(partitions_and_their_ranges_are_carried),
         table_test(random_commits_match_a_model),
         table_test(a_manifest_ends_near_its_target_size),
+        table_test(what_other_engines_say_of_a_file_is_kept),
+        table_test(a_uuid_column_takes_no_data_files),
         table_test(a_cut_or_lost_file_is_damage),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
