@@ -5,19 +5,31 @@
 
 #include "sql/engine.h"
 
+/* Stands before the cause, when a statement fails just as its first rows are due. */
+#define WRAPPER "pending query result\nError: "
+
 static bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* What DuckDB says when a file that it was reading is at fault, whatever the statement. */
+static bool blames_file(const char *message) {
+    return starts_with(message, "IO Error") || starts_with(message, "Invalid Error") ||
+           starts_with(message, "Invalid Input Error: Failed to read");
 }
 
 static varve_status report(const vv_session *session, const char *message, varve_error *err) {
     static const int disk_faults[] = {ENOSPC, EDQUOT, EFBIG, EIO, EMFILE};
     if (!message)
         return vv_fail(err, VARVE_EIO, "DuckDB failed without a reason");
+    const char *inner = strstr(message, WRAPPER);
+    if (inner)
+        message = inner + strlen(WRAPPER);
     if (starts_with(message, "Out of Memory"))
         return vv_fail(err, VARVE_ENOMEM, "out of memory (%.*s); raise --memory-limit",
                        (int)strcspn(message, "\n"), message);
     for (size_t i = 0; i < VV_COUNT(disk_faults); i++) {
-        if (strstr(message, "IO Error") && strstr(message, strerror(disk_faults[i])))
+        if (starts_with(message, "IO Error") && strstr(message, strerror(disk_faults[i])))
             return vv_fail_errno(err, disk_faults[i], "DuckDB");
     }
     /* The excerpt that ends some messages is of our statement, which the user never wrote. */
@@ -25,7 +37,9 @@ static varve_status report(const vv_session *session, const char *message, varve
     size_t len = excerpt ? (size_t)(excerpt - message) : strlen(message);
     while (len && message[len - 1] == '\n')
         len--;
-    return vv_fail(err, session->blame, "%.*s", (int)VV_MIN(len, sizeof err->message), message);
+    varve_status status =
+        session->blame == VARVE_EUSAGE && blames_file(message) ? VARVE_ECORRUPT : session->blame;
+    return vv_fail(err, status, "%.*s", (int)VV_MIN(len, sizeof err->message), message);
 }
 
 static void forget_result(vv_session *session) {
