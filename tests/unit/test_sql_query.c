@@ -91,7 +91,7 @@ static void a_query_is_one_select_on_the_table(void **state) {
         {vv_arena_printf(&b->arena, "SELECT (FROM read_blob('%s'))", other), "read_blob"},
         {"FROM query('SELECT 1')", "cannot call"},
         {"SELECT _varve_pos FROM t", "not found"},
-        {"SELECT FROM", "SELECT"},
+        {"SELECT FROM", "syntax error"},
         {"SELECT if(i < 900000, 1, error('late')) FROM range(999999) t(i)", "late"},
     };
     for (size_t i = 0; i < VV_COUNT(cases); i++)

@@ -31,7 +31,8 @@ static vv_str load(bench *b, const char *path) {
 }
 
 static void save(const char *path, vv_str bytes) {
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    (void)unlink(path); /* truncating would wait for the disk */
+    int fd = open(path, O_WRONLY | O_CREAT, 0600);
     assert_int_equal(vv_pwrite_all(fd, bytes.data, bytes.len, 0), 0);
     close(fd);
 }
