@@ -57,6 +57,7 @@ static vv_sample_row describe(vv_sample *sample, const vv_head *head, vv_str raw
     vv_sample_row row = {.raw = raw, .width = shape.count, .junk = shape.junk != 0};
     vv_str first = fields[0].text;
     row.operation = first.len == 1 && memchr("IUD", first.data[0], 3);
+    row.number_first = is_numeric(first);
     row.spaced = row.width > 1;
     bool near_top = sample->rows.count <= MAX_TITLE_ROWS;
     for (size_t i = 0; i < VV_MIN(row.width, VV_MAX_COLUMNS); i++) {
@@ -143,15 +144,18 @@ static bool heads_rows(const vv_sample *sample, size_t at) {
     return 2 * vv_sample_misfits(sample, at) < VV_MAX(rows_below(sample, at), 1);
 }
 
-/* Whether it has only words, where the next rows have numbers. */
+/* Whether it has words where the next rows have numbers: in the first field, or in all. */
 static bool words_over_numbers(const vv_sample *sample, size_t at) {
     enum { COMPARED = 5 };
     const vv_sample_row *row = &sample->rows.items[at];
     size_t count = VV_MIN(rows_below(sample, at), COMPARED);
-    bool numbers = count > 0;
-    for (size_t i = 1; i <= count; i++)
-        numbers = numbers && row[i].numbers;
-    return numbers && !row->numbers;
+    bool in_first = !row->number_first;
+    bool in_all = !row->numbers;
+    for (size_t i = 1; i <= count; i++) {
+        in_first = in_first && row[i].number_first;
+        in_all = in_all && row[i].numbers;
+    }
+    return count && (in_first || in_all);
 }
 
 /* For a row that is not the first: whether an empty row or a comment is just above it. */
@@ -181,11 +185,11 @@ static vv_header_choice judge_wider(const vv_sample *sample, size_t at, size_t e
     bool typed = words_over_numbers(sample, at);
     bool padded = sample->rows.items[0].width == row->width;
     bool header = !row->numbers && is_set_off(row);
-    bool possible = typed;
+    bool possible = typed || is_set_off(row);
     if (extent_above == 1) {
         header = header || (typed && at <= FEW_TITLES) ||
                  (padded && !row->numbers && (typed || row->width > 2));
-        possible = rows_below(sample, at) > 0;
+        possible = possible || padded || rows_below(sample, at) > 0;
     }
     return header ? (vv_header_choice){at, 0} : (vv_header_choice){0, possible ? at : 0};
 }
@@ -207,12 +211,15 @@ static size_t find_rival(const vv_sample *sample, size_t header) {
     const vv_sample_row *rows = sample->rows.items;
     size_t end = VV_MIN(sample->rows.count - 1, header + MAX_NOTES);
     size_t at = header + 1;
+    bool lone_name = rows[header].width == 1 && !rows[header].known;
+    if (lone_name && at < end && words_over_numbers(sample, at))
+        return at;
     while (at < end && !is_set_off(&rows[at]))
         at++;
     if (at >= end || rows[at + 1].gap || rows[at].known < rows[header].known ||
         rows[at].extent < rows[header].extent || vv_str_equal(rows[at].raw, rows[header].raw))
         return 0;
-    bool under_title = at == 1 && rows[0].width == 1 && !rows[0].known && !rows[1].numbers;
+    bool under_title = lone_name && at == 1 && !rows[at].numbers;
     return under_title || words_over_numbers(sample, at) ? at : 0;
 }
 

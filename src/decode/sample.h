@@ -20,15 +20,16 @@ bool vv_head_knows(const vv_head *head, vv_str name);
 typedef struct {
     vv_str raw;
     uint64_t line;
-    size_t width;   /* fields */
-    size_t extent;  /* fields, up to the last that is not blank */
-    size_t known;   /* fields that are known names */
-    size_t numbers; /* fields that look like numbers or dates */
-    size_t strays;  /* unquoted fields that hold a quote */
-    bool junk;      /* text follows a closing quote */
-    bool spaced;    /* a space follows each delimiter */
-    bool operation; /* the first field is I, U or D */
-    bool gap;       /* an empty row is above it */
+    size_t width;      /* fields */
+    size_t extent;     /* fields, up to the last that is not blank */
+    size_t known;      /* fields that are known names */
+    size_t numbers;    /* fields that look like numbers or dates */
+    size_t strays;     /* unquoted fields that hold a quote */
+    bool junk;         /* text follows a closing quote */
+    bool spaced;       /* a space follows each delimiter */
+    bool operation;    /* the first field is I, U or D */
+    bool number_first; /* the first field counts among `numbers` */
+    bool gap;          /* an empty row is above it */
 } vv_sample_row;
 
 typedef struct {

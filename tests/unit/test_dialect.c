@@ -74,6 +74,9 @@ static void data_is_never_taken_for_a_title(void **state) {
     refuses("By,Jo\n\na,b\n1,x\n", PLAIN, "--skip-lines 0 or --skip-lines 2");
     refuses("Sorted by,id\n\nid,v\n1,x\n", BY_ID, "--skip-lines 2");
     refuses("Codes\n\ncode\nx\ny\n", PLAIN, "--skip-lines 2");
+    refuses("Codes\ncode\n1\n2\n", PLAIN, "--skip-lines 1");
+    refuses("By,Jo\n\nid,2024\n1,2\n", PLAIN, "--skip-lines 2");
+    refuses("By,Jo\n\nland,2024,2025\nx,1,2\n", PLAIN, "--skip-lines 2");
     refuses("1,2\n3,4\n", PLAIN, "--no-header");
 }
 
