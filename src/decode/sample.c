@@ -144,18 +144,18 @@ static bool heads_rows(const vv_sample *sample, size_t at) {
     return 2 * vv_sample_misfits(sample, at) < VV_MAX(rows_below(sample, at), 1);
 }
 
-/* Whether it has words where the next rows have numbers: in the first field, or in all. */
+/* Whether it has words where most of the next rows have numbers: in the first field, or in all. */
 static bool words_over_numbers(const vv_sample *sample, size_t at) {
     enum { COMPARED = 5 };
     const vv_sample_row *row = &sample->rows.items[at];
     size_t count = VV_MIN(rows_below(sample, at), COMPARED);
-    bool in_first = !row->number_first;
-    bool in_all = !row->numbers;
+    size_t in_first = 0;
+    size_t in_any = 0;
     for (size_t i = 1; i <= count; i++) {
-        in_first = in_first && row[i].number_first;
-        in_all = in_all && row[i].numbers;
+        in_first += row[i].number_first;
+        in_any += row[i].numbers > 0;
     }
-    return count && (in_first || in_all);
+    return (!row->number_first && 2 * in_first > count) || (!row->numbers && 2 * in_any > count);
 }
 
 /* For a row that is not the first: whether an empty row or a comment is just above it. */
