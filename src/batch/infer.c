@@ -31,7 +31,9 @@ static bool all_dates(const vv_profile *profile, vv_date_order order) {
 static vv_field infer_scalar(const vv_profile *profile, const vv_spelling *spelling) {
     vv_field type = {.kind = VV_STRING, .origin = VV_INFERRED};
     vv_number_tally numbers = vv_tally_numbers(profile, spelling->decimal_mark, false);
-    bool two_marks = profile->numbers.proves[0] && profile->numbers.proves[1];
+    bool all_numbers = profile->numbers.count == profile->values &&
+                       numbers.count == profile->values &&
+                       !(profile->numbers.proves[0] && profile->numbers.proves[1]);
     if (profile->booleans == profile->values)
         type.kind = VV_BOOLEAN;
     else if (profile->times == profile->values)
@@ -42,7 +44,7 @@ static vv_field infer_scalar(const vv_profile *profile, const vv_spelling *spell
         type.kind = profile->dates.zoned   ? VV_TIMESTAMPTZ
                     : profile->dates.timed ? VV_TIMESTAMP
                                            : VV_DATE;
-    else if (numbers.count == profile->values && !two_marks)
+    else if (all_numbers)
         choose_number(&numbers, &type);
     return type;
 }

@@ -118,12 +118,14 @@ static void add_moment(vv_dates *dates, bool timed, bool zoned) {
     dates->unzoned |= !zoned;
 }
 
+static bool is_common_day(int32_t days) {
+    return days >= FIRST_DAY && days <= LAST_DAY;
+}
+
 static void add_date_text(vv_dates *dates, vv_str text, const vv_spelling *spelling) {
     vv_date_readings read;
-    if (!vv_read_date(text, spelling, &read) || read.moment.finer)
-        return;
-    int32_t days = read.days[!read.valid[0]];
-    if (days < FIRST_DAY || days > LAST_DAY)
+    if (!vv_read_date(text, spelling, &read) || read.moment.finer ||
+        !is_common_day(read.days[!read.valid[0]]))
         return;
     add_moment(dates, read.moment.timed, read.moment.zoned);
     if (read.short_year)
@@ -134,17 +136,31 @@ static void add_date_text(vv_dates *dates, vv_str text, const vv_spelling *spell
         keep_example(&dates->ambiguous, text);
 }
 
+static bool add_iso_date(vv_dates *dates, vv_str text) {
+    vv_moment moment;
+    if (text.len < 10 || text.data[4] != '-' || !vv_moment_parse(text, &moment))
+        return false;
+    if (!moment.finer && is_common_day(moment.days))
+        add_moment(dates, moment.timed, moment.zoned);
+    return true;
+}
+
 static void add_text(vv_profile *profile, const vv_value *value, const vv_spelling *spelling) {
-    if (value->kind != VV_V_STRING && add_number_text(&profile->numbers, value, spelling) &&
-        !spelling->date_format)
+    vv_str text = value->text;
+    bool formatted = spelling->date_format;
+    if (!text.len || (!formatted && add_iso_date(&profile->dates, text)))
+        return;
+    if (value->kind != VV_V_STRING && !vv_is_letter(text.data[0]) &&
+        add_number_text(&profile->numbers, value, spelling) && !formatted)
         return;
     double special = 0;
-    if (value->kind == VV_V_NUMBER && vv_real_parse_special(value->text, &special))
+    if (value->kind == VV_V_NUMBER && vv_real_parse_special(text, &special))
         add_real(&profile->numbers, special, false);
-    else if (value->kind == VV_V_CELL && vv_read_boolean(value->text, false, &(bool){false}))
+    else if (value->kind == VV_V_CELL && text.len <= 5 &&
+             vv_read_boolean(text, false, &(bool){false}))
         profile->booleans++;
     else
-        add_date_text(&profile->dates, value->text, spelling);
+        add_date_text(&profile->dates, text, spelling);
 }
 
 static vv_profile *part(vv_profile *profile, size_t which) {
@@ -378,7 +394,7 @@ static void merge_readings(vv_number_tally *into, const vv_number_tally *by_mark
 vv_number_tally vv_tally_numbers(const vv_profile *profile, vv_decimal_mark mark, bool with_codes) {
     vv_number_tally tally = {0};
     merge_readings(&tally, profile->numbers.sure, mark);
-    if (with_codes || tally.scale || tally.shown)
+    if (with_codes || tally.scale)
         merge_readings(&tally, profile->numbers.codes, mark);
     return tally;
 }

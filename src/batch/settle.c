@@ -12,11 +12,15 @@ typedef struct {
     const char *short_year;
 } findings;
 
+static void keep_least(const char **least, const vv_example *example) {
+    if (example->text[0] && (!*least || strcmp(example->text, *least) < 0))
+        *least = example->text;
+}
+
 static void note(evidence *e, bool first, bool second, const vv_example *ambiguous) {
     e->proves[0] |= first;
     e->proves[1] |= second;
-    if (!e->ambiguous && ambiguous->text[0])
-        e->ambiguous = ambiguous->text;
+    keep_least(&e->ambiguous, ambiguous);
 }
 
 static bool is_dated(vv_kind kind) {
@@ -55,8 +59,8 @@ static void gather(const vv_profile *profile, const vv_field *column, findings *
     const vv_numbers *numbers = &profile->numbers;
     if (column ? is_dated(column->kind) : dates->count == profile->values) {
         note(&found->order, dates->only[0], dates->only[1], &dates->ambiguous);
-        if (!column && dates->short_year.text[0])
-            found->short_year = dates->short_year.text;
+        if (!column)
+            keep_least(&found->short_year, &dates->short_year);
     } else if (column ? vv_kind_numeric(column->kind) : numbers->count == profile->values) {
         note(&found->mark, numbers->proves[0], numbers->proves[1], &numbers->ambiguous);
     }

@@ -133,10 +133,18 @@ static bool read_one_way(vv_date_readings *out) {
     return true;
 }
 
-static bool read_unformatted(vv_str text, vv_date_order order, vv_date_readings *out) {
-    *out = (vv_date_readings){0};
+/* Spares most text the full reading: a date ends in a digit, AM, PM, Z, UTC or GMT. */
+static bool could_be_date(vv_str text) {
     if (text.len < 6)
         return false;
+    char last = vv_ascii_lower(text.data[text.len - 1]);
+    return vv_is_digit(last) || last == 'm' || last == 'z' || last == 'c' || last == 't';
+}
+
+static bool read_unformatted(vv_str text, vv_date_order order, vv_date_readings *out) {
+    if (!could_be_date(text))
+        return false;
+    *out = (vv_date_readings){0};
     if (vv_moment_parse(text, &out->moment))
         return read_one_way(out);
     out->moment = (vv_moment){0};

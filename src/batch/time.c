@@ -3,6 +3,9 @@
 #include "batch/cursor.h"
 #include "batch/number.h"
 
+/* Called for every cell of a load. With its parts inlined, the text stays in registers. */
+#define HOT __attribute__((flatten))
+
 /* The arithmetic starts years in March, which puts the leap day last, and counts from a year so
  * early that nothing is negative. The calendar repeats every 400 years. */
 enum { CYCLE_DAYS = 146097, CYCLES_BEFORE_ZERO = 6000000, ZERO_TO_1970 = 719468 };
@@ -127,7 +130,7 @@ bool vv_eat_zone(vv_str *text, vv_moment *moment) {
     return hours <= 23 && minutes <= 59;
 }
 
-bool vv_moment_parse(vv_str text, vv_moment *out) {
+HOT bool vv_moment_parse(vv_str text, vv_moment *out) {
     *out = (vv_moment){0};
     if (!eat_date(&text, &out->days))
         return false;
@@ -152,7 +155,7 @@ bool vv_moment_to_micros(const vv_moment *moment, int64_t *micros) {
     return *micros == total && !moment->finer;
 }
 
-bool vv_timestamp_parse(vv_str text, int64_t *micros, bool *zoned) {
+HOT bool vv_timestamp_parse(vv_str text, int64_t *micros, bool *zoned) {
     vv_moment moment;
     if (!vv_moment_parse(text, &moment) || !vv_moment_to_micros(&moment, micros))
         return false;
@@ -161,7 +164,7 @@ bool vv_timestamp_parse(vv_str text, int64_t *micros, bool *zoned) {
     return true;
 }
 
-bool vv_date_parse(vv_str text, int32_t *days) {
+HOT bool vv_date_parse(vv_str text, int32_t *days) {
     return eat_date(&text, days) && !text.len;
 }
 

@@ -93,7 +93,7 @@ static vv_widening widen_parts(const widening *w, vv_profile *const *parts,
                                vv_profile *const *stored, vv_field *field) {
     vv_widening most = VV_WIDEN_NONE;
     bool replaced = false;
-    for (size_t i = 0; i < field->count; i++) {
+    for (size_t i = 0; i < (field->kind == VV_MAP ? 2U : 1U); i++) {
         vv_widening cost = widen(w, parts[i], stored ? stored[i] : NULL, &field->children[i]);
         most = VV_MAX(most, cost);
         replaced |= cost != VV_WIDEN_NONE && !field->children[i].id;
