@@ -186,17 +186,14 @@ static varve_status split(void *self, vv_split *step, varve_error *err) {
     return vv_json_split(&((json_scan *)self)->splitter, step, err);
 }
 
-static varve_status scan_input(vv_decoding *decoding, varve_error *err) {
+varve_status vv_decode_json(vv_decoding *decoding, varve_error *err) {
     const vv_decode_config *config = decoding->config;
     const vv_sink *sink = decoding->sink;
-    size_t workers = VV_MAX(config->threads, 1);
-    VV_AUTO(json_scan)
-    scan = {.decoding = decoding,
-            .enveloped = vv_may_have_envelopes(config),
-            .splitter.dump = !config->changes,
-            .filter.wanted = config->source_table,
-            .workers = vv_alloc(workers, sizeof(worker_state)),
-            .worker_count = workers};
+    VV_AUTO(json_scan) scan = {decoding, .enveloped = vv_may_have_envelopes(config)};
+    scan.splitter.dump = !config->changes;
+    scan.filter.wanted = config->source_table;
+    scan.worker_count = VV_MAX(config->threads, 1);
+    scan.workers = vv_alloc(scan.worker_count, sizeof *scan.workers);
     vv_opened opened = {.input = decoding->input_number, .format = "json"};
     VV_CHECK(sink->open(sink->self, &opened, err));
     VV_CHECK(vv_scan(decoding, &(vv_scanner){&scan, split, take}, err));
@@ -205,14 +202,4 @@ static varve_status scan_input(vv_decoding *decoding, varve_error *err) {
         vv_decode_notice(decoding, "tombstones were skipped: they name no topic, so --source-table "
                                    "cannot tell whose they are");
     return VARVE_OK;
-}
-
-varve_status vv_decode_json(vv_decoding *decoding, varve_error *err) {
-    /* Flattened Debezium rows are the same in JSON as in any other format. */
-    VV_OWNED(vv_unwrap) unwrap = vv_unwrap_new(decoding->config, decoding->sink);
-    const vv_sink *outer = decoding->sink;
-    decoding->sink = vv_unwrap_sink(unwrap);
-    varve_status status = scan_input(decoding, err);
-    decoding->sink = outer;
-    return status;
 }

@@ -11,10 +11,15 @@ const vv_json_schema *vv_json_schema_get(vv_json_schemas *schemas, const vv_valu
     schemas->text.len = 0;
     vv_format_json(&schemas->text, schema);
     vv_hash id = vv_hash128(schemas->text.data, schemas->text.len, compile == vv_shape_of_mysql);
-    for (size_t i = 0; i < VV_COUNT(schemas->slots); i++)
-        if (vv_hash_equal(schemas->slots[i].id, id))
-            return &schemas->slots[i];
-    vv_json_schema *slot = &schemas->slots[schemas->next++ % VV_COUNT(schemas->slots)];
+    size_t at = 0, count = VV_COUNT(schemas->slots);
+    while (at < count && !vv_hash_equal(schemas->slots[at].id, id))
+        at++;
+    if (at < count)
+        return &schemas->slots[schemas->latest = at];
+    if (schemas->next >= count && schemas->next % count == schemas->latest)
+        schemas->next++;
+    schemas->latest = schemas->next++ % count;
+    vv_json_schema *slot = &schemas->slots[schemas->latest];
     vv_arena_reset(&slot->arena);
     slot->id = id;
     slot->shape = compile(schema, &slot->arena);

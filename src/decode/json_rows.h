@@ -19,7 +19,8 @@ typedef struct {
     vv_buf text;
 } vv_json_schemas;
 
-/* These results last until the next call of the first. `compile` is a vv_shape_of_ function. */
+/* A result of these two outlasts the next call, so a key's schema and its message's can be held
+ * together. `compile` is a vv_shape_of_ function. */
 const vv_json_schema *vv_json_schema_get(vv_json_schemas *schemas, const vv_value *schema,
                                          vv_shape (*compile)(const vv_value *, vv_arena *),
                                          vv_str prefix);

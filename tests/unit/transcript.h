@@ -17,6 +17,8 @@ typedef struct {
     uint64_t context, progress;
     bool semicolons;
     char sifted_out; /* if set, there is a `sift`, which does not want records that end with it */
+    /* If set, this alone writes the text. A bad record has only its `line` and `raw`. */
+    void (*write)(vv_buf *out, const vv_record *record, bool bad);
     pthread_mutex_t lock;
     VV_VEC(vv_buf) chunks;
     uint32_t numbers[TRANSCRIPT_WORKERS];
@@ -48,6 +50,8 @@ static inline varve_status transcript_open(void *self, const vv_opened *opened, 
     t->context = opened->context;
     t->header.len = 0;
     vv_buf_add(&t->header, opened->header.data, opened->header.len);
+    if (t->write)
+        return VARVE_OK;
     if (!opened->layout) {
         vv_buf_printf(&t->text, "[%s]", opened->format);
         return VARVE_OK;
@@ -86,6 +90,10 @@ static inline varve_status transcript_record(void *self, unsigned worker, const 
     if (t->sifted_out && record->print.words[0] != record->raw.len)
         return vv_fail(err, VARVE_EIO, "a record came with another's print");
     vv_buf *out = &t->current[worker];
+    if (t->write) {
+        t->write(out, record, false);
+        return VARVE_OK;
+    }
     vv_buf_printf(out, " %zu", (size_t)record->line);
     for (size_t i = 0; record->layout && i < record->layout->count; i++) {
         const vv_value *value = &record->values[i];
@@ -107,8 +115,12 @@ static inline void transcript_notice(void *self, const char *message) {
 
 static inline varve_status transcript_bad(void *self, unsigned worker, uint64_t line, vv_str raw,
                                           const char *cause, varve_error *err) {
-    (void)raw, (void)err;
-    vv_buf_printf(&((transcript *)self)->current[worker], " %zu!", (size_t)line);
+    (void)err;
+    transcript *t = self;
+    if (t->write)
+        t->write(&t->current[worker], &(vv_record){.line = line, .raw = raw}, true);
+    else
+        vv_buf_printf(&t->current[worker], " %zu!", (size_t)line);
     transcript_notice(self, cause);
     return VARVE_OK;
 }
