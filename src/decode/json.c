@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     const vv_decoding *decoding;
     bool enveloped;
+    const char *seen; /* as in vv_json_feed */
     vv_json_splitter splitter;
     vv_table_filter filter;
     atomic_bool skipped_tombstone;
@@ -166,18 +167,46 @@ static varve_status take_record(const reader *r, vv_str text, varve_error *err) 
     return VARVE_OK;
 }
 
-static varve_status take(void *self, unsigned worker, const vv_chunk *chunk, varve_error *err) {
-    json_scan *scan = self;
-    reader r = {scan, &scan->workers[worker], worker};
-    vv_json_feed *feed = &r.state->feed;
+static varve_status start_reader(json_scan *scan, unsigned worker, reader *r, varve_error *err) {
+    *r = (reader){scan, &scan->workers[worker], worker};
+    vv_json_feed *feed = &r->state->feed;
     feed->config = scan->decoding->config;
+    feed->seen = scan->seen;
     if (!feed->tape)
         feed->tape = vv_tape_new();
-    if (!feed->tape)
-        return vv_fail(err, VARVE_ENOMEM, "no memory for a JSON parser");
+    return feed->tape ? VARVE_OK : vv_fail(err, VARVE_ENOMEM, "no memory for a JSON parser");
+}
+
+static varve_status take(void *self, unsigned worker, const vv_chunk *chunk, varve_error *err) {
+    reader r;
+    VV_CHECK(start_reader(self, worker, &r, err));
     for (size_t i = 0; i < chunk->count; i++) {
         r.line = chunk->lines[i];
         VV_CHECK(take_record(&r, chunk->records[i], err));
+    }
+    return VARVE_OK;
+}
+
+/* Looks for an envelope among the first records. In a feed of messages, an object without one is a
+ * stray key or a damaged message, and taking it for a row would overwrite the real one. Faults are
+ * left for the scan to report. */
+static varve_status see_envelope(json_scan *scan, vv_decoding *decoding, varve_error *err) {
+    enum { HEAD_BYTES = 1 << 16, HEAD_RECORDS = 8 };
+    VV_AUTO(vv_buf) head = {0};
+    VV_AUTO(vv_chunk) chunk = {0};
+    vv_split step = {.line = 1, .chunk = &chunk};
+    VV_CHECK(vv_scan_head(decoding, HEAD_BYTES, &head, &step.last, err));
+    memset(vv_buf_reserve(&head, VV_TAPE_PADDING), 0, VV_TAPE_PADDING);
+    step.text = vv_buf_str(&head);
+    reader r;
+    VV_CHECK(start_reader(scan, 0, &r, err));
+    varve_error ignored;
+    if (vv_json_split(&(vv_json_splitter){0}, &step, &ignored))
+        return VARVE_OK;
+    for (size_t i = 0; i < VV_MIN(chunk.count, HEAD_RECORDS) && !scan->seen; i++) {
+        vv_feed_item item = {0};
+        if (!read_value(&r, chunk.records[i], &item, &ignored) && item.message.count && !item.topic)
+            scan->seen = item.envelope;
     }
     return VARVE_OK;
 }
@@ -194,6 +223,8 @@ varve_status vv_decode_json(vv_decoding *decoding, varve_error *err) {
     scan.filter.wanted = config->source_table;
     scan.worker_count = VV_MAX(config->threads, 1);
     scan.workers = vv_alloc(scan.worker_count, sizeof *scan.workers);
+    if (scan.enveloped)
+        VV_CHECK(see_envelope(&scan, decoding, err));
     vv_opened opened = {.input = decoding->input_number, .format = "json"};
     VV_CHECK(sink->open(sink->self, &opened, err));
     VV_CHECK(vv_scan(decoding, &(vv_scanner){&scan, split, take}, err));

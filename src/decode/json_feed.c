@@ -81,14 +81,20 @@ static void use_schema(vv_feed_item *item, const vv_json_schema *schema, const v
     item->context.schema_id = schema->id;
 }
 
+/* A topic is named prefix.schema.table, where the prefix need not be the database's name. */
+static const char *without_prefix(const char *topic) {
+    const char *last = strrchr(topic, '.');
+    const char *before = last ? memrchr(topic, '.', (size_t)(last - topic)) : NULL;
+    return before ? before + 1 : topic;
+}
+
 static varve_status read_tombstone(vv_json_feed *feed, opened key, const char *topic,
                                    vv_feed_item *item, varve_error *err) {
-    /* Heartbeats and schema changes have keys too, but those are never followed by null. */
     const vv_value *row = key.body;
     if (!row)
         return VARVE_OK;
     item->envelope = vv_debezium.name;
-    item->topic = topic ? topic : "";
+    item->topic = topic ? without_prefix(topic) : "";
     /* MongoDB's connector calls the key "id" where the document says "_id". */
     if (vv_is_known_column(feed->config, "_id") && !vv_is_known_column(feed->config, "id"))
         VV_CHECK(vv_mongo_key(&item->message, &row, err));
@@ -103,13 +109,15 @@ static varve_status read_bare(vv_json_feed *feed, opened key, opened value, vv_f
                               varve_error *err) {
     const char *declared = feed->config->envelope;
     /* A flattened Debezium row may have nothing to show for it. */
-    if (declared && strcmp(declared, vv_debezium.name) != 0)
+    const char *expected =
+        declared && strcmp(declared, vv_debezium.name) != 0 ? declared : feed->seen;
+    if (key_topic(feed, value))
+        return vv_fail(err, VARVE_ECORRUPT, "it is a Kafka key, and no message follows it");
+    if (expected)
         return vv_fail(err, VARVE_ECORRUPT,
                        "it is not a message of the envelope %s (for plain rows, give --envelope "
                        "none)",
-                       declared);
-    if (key_topic(feed, value))
-        return vv_fail(err, VARVE_ECORRUPT, "it is a Kafka key, and no message follows it");
+                       expected);
     if (value.schema)
         use_schema(item, value.schema, &value.schema->shape);
     if (key.body) {

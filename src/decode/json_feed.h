@@ -9,6 +9,7 @@
 /* One worker's means. `arena` holds all that belongs to the current record. */
 typedef struct {
     const vv_decode_config *config;
+    const char *seen; /* the envelope that the input starts with: bare rows are then bad */
     vv_tape *tape;
     vv_arena arena;
     vv_json_schemas schemas;
@@ -19,7 +20,7 @@ typedef struct {
     vv_message message;
     const char *envelope; /* NULL if its one event is a bare row */
     vv_row_context context;
-    const char *topic; /* of a tombstone, which names no table; empty if that is unknown too */
+    const char *topic; /* stands in for the table that a tombstone does not name; may be empty */
 } vv_feed_item;
 
 /* Reads one value. Fails as vv_json_parse does. */

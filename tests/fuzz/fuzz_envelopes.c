@@ -6,11 +6,13 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static const char *const envelopes[] = {NULL, NULL, NULL, "debezium", "maxwell", "canal", "ogg", "dms"};
+    static const char *const envelopes[] = {NULL,      NULL,    NULL,  "debezium",
+                                            "maxwell", "canal", "ogg", "dms"};
     vv_str bytes = {(const char *)data, size};
     vv_decode_config config = {.format = "json",
                                .encoding = "utf-8",
-                               .changes = true, .temp_dir = "/tmp",
+                               .changes = true,
+                               .temp_dir = "/tmp",
                                .envelope = envelopes[size % VV_COUNT(envelopes)],
                                .source_table = size % 5 ? NULL : "t"};
     VV_AUTO(transcript) whole = {.write = write_typed_change};

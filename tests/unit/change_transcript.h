@@ -32,7 +32,8 @@ static inline void write_row(vv_buf *out, const vv_layout *layout, const vv_valu
 
 static inline void write_record(vv_buf *out, const vv_record *record, bool bad, bool show_types) {
     if (bad) {
-        vv_buf_printf(out, "%" PRIu64 " ! %.*s\n", record->line, (int)record->raw.len, record->raw.data);
+        vv_buf_printf(out, "%" PRIu64 " ! %.*s\n", record->line, (int)record->raw.len,
+                      record->raw.data);
         return;
     }
     vv_buf_printf(out, "%" PRIu64 " %c", record->line, "+-T"[record->op]);

@@ -1,8 +1,8 @@
 /* What the tests of JSON and envelopes share. They write ' for ", in inputs and in results. */
 #pragma once
 
-#include "support.h"
 #include "change_transcript.h"
+#include "support.h"
 
 #define DUMP(...) ((vv_decode_config){.format = "json", __VA_ARGS__})
 #define FEED(...) ((vv_decode_config){.changes = true, __VA_ARGS__})

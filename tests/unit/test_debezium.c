@@ -2,27 +2,34 @@
 
 #include "decode/position.h"
 
-#define PG(lsn) "'source':{'connector':'postgresql','db':'d','schema':'s','table':'t','lsn':" lsn "}"
+#define PG(lsn)                                                                                    \
+    "'source':{'connector':'postgresql','db':'d','schema':'s','table':'t','lsn':" lsn "}"
 #define KEY(id)                                                                                    \
-    "{'schema':{'type':'struct','fields':[{'field':'id','type':'int32'}],'name':'srv.s.t.Key'},"    \
+    "{'schema':{'type':'struct','fields':[{'field':'id','type':'int32'}],'name':'srv.s.t.Key'},"   \
     "'payload':{'id':" id "}}"
 #define TOAST "__debezium_unavailable_value"
 
 static void operations_become_changes(void **state) {
     (void)state;
-    assert_reads(FEED(),
-                 "{'op':'r','after':{'id':1}," PG("null") "}\n"
-                 "{'op':'c','before':null,'after':{'id':2},'ts_ms':5," PG("300") "}\n"
-                 "{'op':'u','before':{'id':2},'after':{'id':3,'v':null}," PG("301") "}\n"
-                 "{'payload':{'op':'d','before':{'id':3},'after':null," PG("302") "}}\n"
-                 "{'op':'t'," PG("303") "}\n"
-                 "{'op':'r','after':{'id':4}}\n",
-                 "1 + id=1 debezium from d.s.t at start\n"
-                 "2 + id=2 debezium from d.s.t at 02012c\n"
-                 "3 + id=3 v=null was id=2 debezium from d.s.t at 02012d\n"
-                 "4 - id=3 debezium from d.s.t at 02012e\n"
-                 "5 T debezium from d.s.t at 02012f\n"
-                 "6 + id=4 debezium\n");
+    assert_reads(
+        FEED(),
+        "{'op':'r','after':{'id':1}," PG(
+            "null") "}\n"
+                    "{'op':'c','before':null,'after':{'id':2},'ts_ms':5," PG(
+                        "300") "}\n"
+                               "{'op':'u','before':{'id':2},'after':{'id':3,'v':null}," PG(
+                                   "301") "}\n"
+                                          "{'payload':{'op':'d','before':{'id':3},'after':null," PG(
+                                              "302") "}}\n"
+                                                     "{'op':'t'," PG(
+                                                         "303") "}\n"
+                                                                "{'op':'r','after':{'id':4}}\n",
+        "1 + id=1 debezium from d.s.t at start\n"
+        "2 + id=2 debezium from d.s.t at 02012c\n"
+        "3 + id=3 v=null was id=2 debezium from d.s.t at 02012d\n"
+        "4 - id=3 debezium from d.s.t at 02012e\n"
+        "5 T debezium from d.s.t at 02012f\n"
+        "6 + id=4 debezium\n");
 }
 
 static void messages_that_change_no_row_are_skipped(void **state) {
@@ -41,7 +48,8 @@ static void unusable_messages_are_bad(void **state) {
     assert_bad(FEED(), "{'after':{'id':1}," PG("1") "}", "unknown Debezium operation");
     assert_bad(FEED(), "{'op':'d','before':null," PG("1") "}", "the delete names no row");
     assert_bad(FEED(), "{'op':'c','after':[1]," PG("1") "}", "'after' is not an object");
-    assert_bad(FEED(), "{'op':'c','after':{'id':1}," PG("'soon'") "}", "lsn, 'soon', is not a place");
+    assert_bad(FEED(), "{'op':'c','after':{'id':1}," PG("'soon'") "}",
+               "lsn, 'soon', is not a place");
     assert_bad(FEED(.envelope = "canal"), "{'op':'t'," PG("1") "}", "its envelope is debezium");
     assert_bad(FEED(), KEY("1"), "no message follows it");
 }
@@ -58,6 +66,12 @@ static void ordinary_rows_stay_rows(void **state) {
     static const char message[] = "{'op':'d','before':{'id':1}}";
     assert_reads(FEED(.envelope = "none"), message, "1 + op='d' before={'id':1}\n");
     assert_reads(DUMP(), message, "1 + op='d' before={'id':1}\n");
+}
+
+static void a_bare_object_among_messages_is_bad(void **state) {
+    (void)state;
+    assert_reads(FEED(), "{'id':1}\n{'op':'d','before':{'id':1}}\n{'id':1}\nnull\n",
+                 "1 ! {'id':1}\n2 - id=1 debezium\n3 ! {'id':1}\n");
 }
 
 static void the_placeholder_is_absent_in_every_spelling(void **state) {
@@ -107,7 +121,8 @@ static void a_schema_gives_types_and_meanings(void **state) {
         {TIME("MicroTime"), "-5", ":TIME=<'-5' is not a time of day>"},
         {TIME("NanoTime"), "1000", ":TIME=00:00:00.000001"},
         {TIME("Timestamp"), "-1", ":TIMESTAMP=1969-12-31T23:59:59.999"},
-        {TIME("Timestamp"), "9223372036825200000", ":TIMESTAMP=<'9223372036825200000' is too far from 1970>"},
+        {TIME("Timestamp"), "9223372036825200000",
+         ":TIMESTAMP=<'9223372036825200000' is too far from 1970>"},
         {TIME("MicroTimestamp"), "86400000001", ":TIMESTAMP=1970-01-02T00:00:00.000001"},
         {TIME("NanoTimestamp"), "1001", ":TIMESTAMP=<'1001' has digits past the microsecond>"},
         {TIME("ZonedTimestamp"), "'2020-01-01T00:00:00Z'", ":TIMESTAMPTZ=2020-01-01T00:00:00Z"},
@@ -119,9 +134,12 @@ static void a_schema_gives_types_and_meanings(void **state) {
         {DECIMAL("3", "-2"), "'AA=='", ":DECIMAL(38,0)=0"},
         {DECIMAL("40", "3"), "'gAAAAAAAAAAAAAAAAAAAAA=='",
          ":DECIMAL(38,3)=-170141183460469231731687303715884105.728"},
-        {DECIMAL("65", "40"), "'Bw=='", ":DECIMAL(38,18)=0.0000000000000000000000000000000000000007"},
-        {DECIMAL("9", "?"), "'Bw=='", ":DECIMAL(38,0)=<'Bw==' is not a decimal of a size that can be read>"},
-        {"'type':'struct','name':'io.debezium.data.VariableScaleDecimal'", "{'scale':3,'value':'BNI='}", "=1.234"},
+        {DECIMAL("65", "40"), "'Bw=='",
+         ":DECIMAL(38,18)=0.0000000000000000000000000000000000000007"},
+        {DECIMAL("9", "?"), "'Bw=='",
+         ":DECIMAL(38,0)=<'Bw==' is not a decimal of a size that can be read>"},
+        {"'type':'struct','name':'io.debezium.data.VariableScaleDecimal'",
+         "{'scale':3,'value':'BNI='}", "=1.234"},
         {"'type':'array','items':{" TIME("Date") "}", "[0,null]", ":DATE[]=['1970-01-01',null]"},
         {"'type':'struct','fields':[{'field':'d'," TIME("Date") "}]", "{'x':1,'d':0}",
          ":STRUCT(d DATE)={'x':1,'d':'1970-01-01'}"},
@@ -142,8 +160,9 @@ static void many_schemas_are_told_apart(void **state) {
     for (int line = 1; line <= 300; line++) {
         int precision = 2 + (int)(next_random(&seed) % 30);
         vv_buf_printf(&input,
-                      "{'schema':{'type':'struct','fields':[{'field':'v'," DECIMAL("%d", "1")
-                      "}]},'payload':{'v':'Bw==','c%d':0}}\n", precision, line % 90);
+                      "{'schema':{'type':'struct','fields':[{'field':'v'," DECIMAL(
+                          "%d", "1") "}]},'payload':{'v':'Bw==','c%d':0}}\n",
+                      precision, line % 90);
         vv_buf_printf(&expected, "%d + v:DECIMAL(%d,1)=0.7 c%d=0\n", line, precision, line % 90);
     }
     assert_reads_typed(vv_buf_cstr(&input), vv_buf_cstr(&expected));
@@ -152,8 +171,8 @@ static void many_schemas_are_told_apart(void **state) {
 static void keys_name_the_key_and_null_deletes_by_it(void **state) {
     (void)state;
     assert_reads(FEED(),
-                 KEY("1") "\n{'op':'c','after':{'id':1,'v':2}}\n" KEY("1") "\nnull\n"
-                 KEY("2") "\n{'op':'d','before':null," PG("1") "}\n",
+                 KEY("1") "\n{'op':'c','after':{'id':1,'v':2}}\n" KEY("1") "\nnull\n" KEY(
+                     "2") "\n{'op':'d','before':null," PG("1") "}\n",
                  "1 + id=1 v=2 debezium key id\n3 - id=1 debezium key id\n"
                  "5 - id=2 debezium from d.s.t at 0101 key id\n");
     assert_reads(FEED(), "{'id':1}\t{'op':'c','after':{'id':1}}\n{'id':1}\tnull\nnull\tnull\n",
@@ -168,8 +187,8 @@ static void one_table_is_picked_by_any_end_of_its_name(void **state) {
     (void)state;
     static const char feed[] =
         "{'op':'c','after':{'id':1},'source':{'db':'d','schema':'s','table':'t'}}\n"
-        "{'op':'x','after':{'id':2},'source':{'db':'d','schema':'s','table':'at'}}\n"
-        KEY("3") "\tnull\n{'id':4}\tnull\n";
+        "{'op':'x','after':{'id':2},'source':{'db':'d','schema':'s','table':'at'}}\n" KEY(
+            "3") "\tnull\n{'id':4}\tnull\n";
     static const char picked[] = "1 + id=1 debezium from d.s.t\n3 - id=3 debezium key id\n";
     VV_AUTO(transcript) t = {0};
     assert_reads(FEED(.source_table = "t"), feed, picked);
@@ -210,8 +229,11 @@ static void a_stated_position_is_that_of_the_messages(void **state) {
         VV_AUTO(vv_buf) place = {0};
         VV_AUTO(vv_buf) expected = {0};
         assert_ok(vv_position_parse(cases[i][0], &place, &err));
-        vv_record truncate = {.op = VV_TRUNCATE, .envelope = "debezium", .has_position = true,
-                              .position = vv_buf_str(&place), .line = 1};
+        vv_record truncate = {.op = VV_TRUNCATE,
+                              .envelope = "debezium",
+                              .has_position = true,
+                              .position = vv_buf_str(&place),
+                              .line = 1};
         write_change(&expected, &truncate, false);
         assert_reads(FEED(), vv_arena_printf(&arena, "{'op':'t','source':{%s}}", cases[i][1]),
                      vv_buf_cstr(&expected));
@@ -233,8 +255,9 @@ static void positions_compare_as_numbers(void **state) {
             assert_ok(vv_position_parse(rising[row][i], &high, &err));
             assert_true(vv_str_compare(vv_buf_str(&low), vv_buf_str(&high)) < 0);
         }
-    static const char *const wrong[] = {"", "-1", "1.5", "1/", "1/100000000", "3:154", "bin.3",
-                                        "bin.3:", "bin.3:1:2:3", "999999999999999999999999999999999999999"};
+    static const char *const wrong[] = {
+        "",      "-1",    "1.5",    "1/",          "1/100000000",
+        "3:154", "bin.3", "bin.3:", "bin.3:1:2:3", "999999999999999999999999999999999999999"};
     for (size_t i = 0; i < VV_COUNT(wrong); i++) {
         VV_AUTO(vv_buf) place = {0};
         assert_fails(vv_position_parse(wrong[i], &place, &err), VARVE_EUSAGE, "--position");
@@ -248,6 +271,7 @@ int main(void) {
         cmocka_unit_test(messages_that_change_no_row_are_skipped),
         cmocka_unit_test(unusable_messages_are_bad),
         cmocka_unit_test(ordinary_rows_stay_rows),
+        cmocka_unit_test(a_bare_object_among_messages_is_bad),
         cmocka_unit_test(the_placeholder_is_absent_in_every_spelling),
         cmocka_unit_test(a_schema_gives_types_and_meanings),
         cmocka_unit_test(many_schemas_are_told_apart),

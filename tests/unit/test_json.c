@@ -23,7 +23,8 @@ static void records_come_in_any_layout(void **state) {
                  "1 + a=1\n1 + a='}{'\n1 + a=3\n1 + a=4\n2 + a=5\n");
     assert_reads(DUMP(), "{\n'a': [\n{\n'b': 1\n},\n{'b':2}\n]\n}\n{\n  'a':\n{}}\n",
                  "1 + a=[{'b':1},{'b':2}]\n9 + a={}\n");
-    assert_reads(DUMP(), " [\n{'a':1},\n {'a':'],'} ]\n[]\n[{'a':3}]", "2 + a=1\n3 + a='],'\n5 + a=3\n");
+    assert_reads(DUMP(), " [\n{'a':1},\n {'a':'],'} ]\n[]\n[{'a':3}]",
+                 "2 + a=1\n3 + a='],'\n5 + a=3\n");
     assert_reads(DUMP(), "\xef\xbb\xbf{'a':1}\n\xef\xbb\xbf{'a':2}\n", "1 + a=1\n2 + a=2\n");
 }
 
@@ -142,9 +143,28 @@ static void add_noise(vv_buf *out, uint64_t *seed, const char *const *pieces, si
 
 static void chunks_and_threads_change_nothing(void **state) {
     (void)state;
-    static const char *const pieces[] = {
-        "{'a':1}", "{'b':[2,{}]}", "{'a':1}\n", "\n", "\n", "\r\n", "\r", "\t", " ", "null", "{",
-        "}", "[", "]", "'", "\\", ",", "'a':", "x", "{'k':'t.Key'}", "\xef\xbb\xbf", "{'op':'c','after':{'a':1}}"};
+    static const char *const pieces[] = {"{'a':1}",
+                                         "{'b':[2,{}]}",
+                                         "{'a':1}\n",
+                                         "\n",
+                                         "\n",
+                                         "\r\n",
+                                         "\r",
+                                         "\t",
+                                         " ",
+                                         "null",
+                                         "{",
+                                         "}",
+                                         "[",
+                                         "]",
+                                         "'",
+                                         "\\",
+                                         ",",
+                                         "'a':",
+                                         "x",
+                                         "{'k':'t.Key'}",
+                                         "\xef\xbb\xbf",
+                                         "{'op':'c','after':{'a':1}}"};
     VV_AUTO(vv_buf) text = {0};
     VV_AUTO(transcript) whole = {0};
     VV_AUTO(transcript) cut = {0};
@@ -157,7 +177,8 @@ static void chunks_and_threads_change_nothing(void **state) {
             add_noise(&text, &seed, pieces, round % 2 ? VV_COUNT(pieces) : 12);
         const char *input = vv_buf_cstr(&text);
         assert_ok(read_quoted(input, FEED(), &whole, &err));
-        assert_ok(read_quoted(input, FEED(.threads = 3, .chunk_bytes = 1 + round % 23), &cut, &err));
+        assert_ok(
+            read_quoted(input, FEED(.threads = 3, .chunk_bytes = 1 + round % 23), &cut, &err));
         assert_string_equal(vv_buf_cstr(&cut.text), vv_buf_cstr(&whole.text));
     }
 }
@@ -165,8 +186,9 @@ static void chunks_and_threads_change_nothing(void **state) {
 /* Jansson shares no code with our parser. */
 static void jansson_agrees_on_what_is_well_formed(void **state) {
     (void)state;
-    static const char *const pieces[] = {"",  "",  "{", "}", "[",  "]",       ",",       ":",   "'",
-                                         "0", "-", ".", " ", "\\", "\\ud83d", "\\udc00", "'b'", "n"};
+    static const char *const pieces[] = {"",  "",   "{",       "}",       "[",   "]",
+                                         ",", ":",  "'",       "0",       "-",   ".",
+                                         " ", "\\", "\\ud83d", "\\udc00", "'b'", "n"};
     static const char good[] = "{'a':[1,-2.5,{'b':'x\\n\\u00e9'},[],true],'b':{},'c':null,'d':'y'}";
     vv_tape *tape = vv_tape_new();
     VV_AUTO(vv_buf) draft = {0};
