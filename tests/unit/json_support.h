@@ -7,6 +7,15 @@
 #define DUMP(...) ((vv_decode_config){.format = "json", __VA_ARGS__})
 #define FEED(...) ((vv_decode_config){.changes = true, __VA_ARGS__})
 
+/* The result lives to the end of the block. */
+#define LINES(...) join_lines((char[2048]){0}, (const char *const[]){__VA_ARGS__, NULL})
+
+static inline const char *join_lines(char *text, const char *const *lines) {
+    for (char *at = text; *lines; lines++)
+        at = stpcpy(stpcpy(at, *lines), "\n");
+    return text;
+}
+
 static inline const char *requote(vv_buf *out, const char *text) {
     out->len = 0;
     for (; *text; text++)

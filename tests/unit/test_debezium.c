@@ -11,34 +11,27 @@
 
 static void operations_become_changes(void **state) {
     (void)state;
-    assert_reads(
-        FEED(),
-        "{'op':'r','after':{'id':1}," PG(
-            "null") "}\n"
-                    "{'op':'c','before':null,'after':{'id':2},'ts_ms':5," PG(
-                        "300") "}\n"
-                               "{'op':'u','before':{'id':2},'after':{'id':3,'v':null}," PG(
-                                   "301") "}\n"
-                                          "{'payload':{'op':'d','before':{'id':3},'after':null," PG(
-                                              "302") "}}\n"
-                                                     "{'op':'t'," PG(
-                                                         "303") "}\n"
-                                                                "{'op':'r','after':{'id':4}}\n",
-        "1 + id=1 debezium from d.s.t at start\n"
-        "2 + id=2 debezium from d.s.t at 02012c\n"
-        "3 + id=3 v=null was id=2 debezium from d.s.t at 02012d\n"
-        "4 - id=3 debezium from d.s.t at 02012e\n"
-        "5 T debezium from d.s.t at 02012f\n"
-        "6 + id=4 debezium\n");
+    assert_reads(FEED(),
+                 LINES("{'op':'r','after':{'id':1}," PG("null") "}",
+                       "{'op':'c','before':null,'after':{'id':2},'ts_ms':5," PG("300") "}",
+                       "{'op':'u','before':{'id':2},'after':{'id':3,'v':null}," PG("301") "}",
+                       "{'payload':{'op':'d','before':{'id':3},'after':null," PG("302") "}}",
+                       "{'op':'t'," PG("303") "}", "{'op':'r','after':{'id':4}}"),
+                 "1 + id=1 debezium from d.s.t at start\n"
+                 "2 + id=2 debezium from d.s.t at 02012c\n"
+                 "3 + id=3 v=null was id=2 debezium from d.s.t at 02012d\n"
+                 "4 - id=3 debezium from d.s.t at 02012e\n"
+                 "5 T debezium from d.s.t at 02012f\n"
+                 "6 + id=4 debezium\n");
 }
 
 static void messages_that_change_no_row_are_skipped(void **state) {
     (void)state;
     assert_reads(FEED(),
-                 "null\n\n{'ts_ms':17}\n{'schema':null,'payload':null}\n"
-                 "{'status':'END','id':'5','event_count':1,'data_collections':[]}\n"
-                 "{'source':{'db':'d'},'databaseName':'d','ddl':'DROP TABLE x'}\n"
-                 "{'op':'m','message':{'prefix':'p'}," PG("1") "}\n",
+                 LINES("null\n\n{'ts_ms':17}\n{'schema':null,'payload':null}",
+                       "{'status':'END','id':'5','event_count':1,'data_collections':[]}",
+                       "{'source':{'db':'d'},'databaseName':'d','ddl':'DROP TABLE x'}",
+                       "{'op':'m','message':{'prefix':'p'}," PG("1") "}"),
                  "");
 }
 
@@ -171,8 +164,8 @@ static void many_schemas_are_told_apart(void **state) {
 static void keys_name_the_key_and_null_deletes_by_it(void **state) {
     (void)state;
     assert_reads(FEED(),
-                 KEY("1") "\n{'op':'c','after':{'id':1,'v':2}}\n" KEY("1") "\nnull\n" KEY(
-                     "2") "\n{'op':'d','before':null," PG("1") "}\n",
+                 LINES(KEY("1"), "{'op':'c','after':{'id':1,'v':2}}", KEY("1"), "null", KEY("2"),
+                       "{'op':'d','before':null," PG("1") "}"),
                  "1 + id=1 v=2 debezium key id\n3 - id=1 debezium key id\n"
                  "5 - id=2 debezium from d.s.t at 0101 key id\n");
     assert_reads(FEED(), "{'id':1}\t{'op':'c','after':{'id':1}}\n{'id':1}\tnull\nnull\tnull\n",
@@ -185,10 +178,10 @@ static void keys_name_the_key_and_null_deletes_by_it(void **state) {
 
 static void one_table_is_picked_by_any_end_of_its_name(void **state) {
     (void)state;
-    static const char feed[] =
-        "{'op':'c','after':{'id':1},'source':{'db':'d','schema':'s','table':'t'}}\n"
-        "{'op':'x','after':{'id':2},'source':{'db':'d','schema':'s','table':'at'}}\n" KEY(
-            "3") "\tnull\n{'id':4}\tnull\n";
+    const char *feed =
+        LINES("{'op':'c','after':{'id':1},'source':{'db':'d','schema':'s','table':'t'}}",
+              "{'op':'x','after':{'id':2},'source':{'db':'d','schema':'s','table':'at'}}",
+              KEY("3") "\tnull", "{'id':4}\tnull");
     static const char picked[] = "1 + id=1 debezium from d.s.t\n3 - id=3 debezium key id\n";
     VV_AUTO(transcript) t = {0};
     assert_reads(FEED(.source_table = "t"), feed, picked);

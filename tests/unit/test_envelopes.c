@@ -1,8 +1,9 @@
 /* Maxwell, Canal, GoldenGate and DMS, and the envelopes that are columns of a row. */
 #include "json_support.h"
 
-#define MAXWELL(type) "{'database':'d','table':'t','ts':2,'type':'" type "',"
-#define CANAL(type) "{'database':'d','table':'t','es':3,'isDdl':false,'type':'" type "',"
+#define MAXWELL(type, rest) "{'database':'d','table':'t','ts':2,'type':'" type "'," rest "}"
+#define CANAL(type, rest)                                                                          \
+    "{'database':'d','table':'t','es':3,'isDdl':false,'type':'" type "'," rest "}"
 #define OGG(type, pos)                                                                             \
     "{'table':'S.T','op_ts':'1970-01-01 00:00:01.5','pos':'" pos "','op_type':'" type "'"
 #define DMS(kind, operation)                                                                       \
@@ -11,21 +12,17 @@
 
 static void maxwell(void **state) {
     (void)state;
-    assert_reads(FEED(),
-                 MAXWELL("bootstrap-start") "'data':{}}\n" MAXWELL(
-                     "bootstrap-insert") "'data':{'a':1,'b':1},'primary_key_columns':['a','b']}"
-                                         "\n" MAXWELL("update") "'data':{'a':1,'b':2},'old':{'b':1}"
-                                                                "}\n" MAXWELL("table-alter") "'sql'"
-                                                                                             ":'"
-                                                                                             "ALTER"
-                                                                                             " TABL"
-                                                                                             "E "
-                                                                                             "t'}"
-                                                                                             "\n" MAXWELL("delete") "'data':{'a':1,'b':2}}\n",
-                 "2 + a=1 b=1 maxwell from d.t time 2000 key a,b\n"
-                 "3 + a=1 b=2 was a=1 b=1 maxwell from d.t time 2000\n"
-                 "5 - a=1 b=2 maxwell from d.t time 2000\n");
-    assert_bad(FEED(), MAXWELL("merge") "'data':{}}", "unknown Maxwell operation 'merge'");
+    assert_reads(
+        FEED(),
+        LINES(MAXWELL("bootstrap-start", "'data':{}"),
+              MAXWELL("bootstrap-insert", "'data':{'a':1,'b':1},'primary_key_columns':['a','b']"),
+              MAXWELL("update", "'data':{'a':1,'b':2},'old':{'b':1}"),
+              MAXWELL("table-alter", "'sql':'ALTER TABLE t'"),
+              MAXWELL("delete", "'data':{'a':1,'b':2}")),
+        "2 + a=1 b=1 maxwell from d.t time 2000 key a,b\n"
+        "3 + a=1 b=2 was a=1 b=1 maxwell from d.t time 2000\n"
+        "5 - a=1 b=2 maxwell from d.t time 2000\n");
+    assert_bad(FEED(), MAXWELL("merge", "'data':{}"), "unknown Maxwell operation 'merge'");
     assert_bad(FEED(.envelope = "maxwell"), "{'id':1}", "--envelope none");
 }
 
@@ -33,29 +30,29 @@ static void canal(void **state) {
     (void)state;
     assert_reads(
         FEED(),
-        CANAL("UPDATE") "'pkNames':['id'],'data':[{'id':'2'},{'id':'4'}],'old':[{'id':'1'},{}]}\n"
-                        "{'table':'other','isDdl':true,'type':'ALTER','data':null}\n" CANAL(
-                            "DELETE") "'pkNames':null,'data':[{'id':'2'}],'old':null}\n"
-                                      "{'table':'t','isDdl':true,'type':'TRUNCATE','data':null}\n",
+        LINES(CANAL("UPDATE",
+                    "'pkNames':['id'],'data':[{'id':'2'},{'id':'4'}],'old':[{'id':'1'},{}]"),
+              "{'table':'other','isDdl':true,'type':'ALTER','data':null}",
+              CANAL("DELETE", "'pkNames':null,'data':[{'id':'2'}],'old':null"),
+              "{'table':'t','isDdl':true,'type':'TRUNCATE','data':null}"),
         "1 + id='2' was id='1' canal from d.t time 3 key id\n"
         "1 + id='4' was id='4' canal from d.t time 3 key id\n"
         "3 - id='2' canal from d.t time 3\n"
         "4 T canal from t\n");
-    assert_bad(FEED(), CANAL("UPSERT") "'data':[]}", "unknown Canal operation");
-    assert_bad(FEED(), CANAL("INSERT") "'data':[{},1]}", "row 2 of 'data'");
-    assert_bad(FEED(), CANAL("UPDATE") "'data':[{},{}],'old':[{}]}", "but 'old' has 1");
+    assert_bad(FEED(), CANAL("UPSERT", "'data':[]"), "unknown Canal operation");
+    assert_bad(FEED(), CANAL("INSERT", "'data':[{},1]"), "row 2 of 'data'");
+    assert_bad(FEED(), CANAL("UPDATE", "'data':[{},{}],'old':[{}]"), "but 'old' has 1");
 }
 
 static void canal_types_its_strings(void **state) {
     (void)state;
     assert_reads_typed(
-        CANAL("INSERT") "'mysqlType':{'a':'int(4) unsigned zerofill','b':'BIGINT(20) UNSIGNED',"
-                        "'c':'decimal(8, "
-                        "3)','d':'datetime(3)','e':'varchar(4)','f':'blob','g':'float','h':'"
-                        "decimal'},"
-                        "'data':[{'a':'0042','b':'0','c':'00.5','d':'2020-01-02 "
-                        "03:04:05','e':'007','f':'ÿa',"
-                        "'g':null,'h':'1.5'}]}",
+        CANAL("INSERT",
+              "'mysqlType':{'a':'int(4) unsigned zerofill','b':'BIGINT(20) UNSIGNED',"
+              "'c':'decimal(8, 3)','d':'datetime(3)','e':'varchar(4)',"
+              "'f':'blob','g':'float','h':'decimal'},"
+              "'data':[{'a':'0042','b':'0','c':'00.5','d':'2020-01-02 03:04:05','e':'007','f':'ÿa',"
+              "'g':null,'h':'1.5'}]"),
         "1 + a:BIGINT=42 b:DECIMAL(20,0)=0 c:DECIMAL(8,3)=0.5 d:TIMESTAMP=2020-01-02 03:04:05 "
         "e:VARCHAR='007' f:BLOB=\\xff61 g:DOUBLE=null h=1.5 canal from d.t time 3\n");
 }
@@ -70,7 +67,7 @@ static void each_canal_row_can_be_replayed_alone(void **state) {
     VV_AUTO(transcript) t = {.write = write_raw};
     varve_error err;
     assert_ok(
-        read_quoted(CANAL("UPDATE") "'data':[{'a':'2'},{'a':'4'}],'old':[{'a':'1'},{'a':'3'}]}",
+        read_quoted(CANAL("UPDATE", "'data':[{'a':'2'},{'a':'4'}],'old':[{'a':'1'},{'a':'3'}]"),
                     FEED(), &t, &err));
     assert_reads(FEED(), vv_buf_cstr(&t.text),
                  "1 + a='2' was a='1' canal from d.t time 3\n"
@@ -81,13 +78,10 @@ static void goldengate(void **state) {
     (void)state;
     assert_reads(
         FEED(),
-        OGG("I", "00000000000000000000255") ",'primary_keys':['ID'],'after':{'ID':1,'V':1}}\n" OGG(
-            "U", "256") ",'before':{'ID':1,'V':1},'after':{'ID':2}}\n" OGG("D",
-                                                                           "257") ",'before':{'ID':"
-                                                                                  "2},'after':null}"
-                                                                                  "\n" OGG("D",
-                                                                                           "258") ",'ID':3}\n" OGG("T",
-                                                                                                                   "259") "}\n",
+        LINES(OGG("I", "00000000000000000000255") ",'primary_keys':['ID'],'after':{'ID':1,'V':1}}",
+              OGG("U", "256") ",'before':{'ID':1,'V':1},'after':{'ID':2}}",
+              OGG("D", "257") ",'before':{'ID':2},'after':null}", OGG("D", "258") ",'ID':3}",
+              OGG("T", "259") "}"),
         "1 + ID=1 V=1 ogg from S.T at 01ff time 1500 key ID\n"
         "2 + ID=2 V=1 was ID=1 V=1 ogg from S.T at 020100 time 1500\n"
         "3 - ID=2 ogg from S.T at 020101 time 1500\n"
@@ -99,26 +93,16 @@ static void goldengate(void **state) {
 
 static void dms_json(void **state) {
     (void)state;
-    assert_reads(
-        FEED(),
-        "{'control':{}," DMS(
-            "control",
-            "create-table") "\n"
-                            "{'data':{'id':1,'BI_x':0}," DMS(
-                                "data",
-                                "load") "\n"
-                                        "{'data':{'id':2,'BI_id':1}," DMS(
-                                            "data",
-                                            "update") "\n"
-                                                      "{'data':{'id':3},'before-image':{'id':2}"
-                                                      "," DMS("data",
-                                                              "update") "\n"
-                                                                        "{'data':{'id':3}," DMS(
-                                                                            "data", "delete") "\n",
-        "2 + id=1 BI_x=0 dms from s.t time 4\n"
-        "3 + id=2 was id=1 dms from s.t time 4\n"
-        "4 + id=3 was id=2 dms from s.t time 4\n"
-        "5 - id=3 dms from s.t time 4\n");
+    assert_reads(FEED(),
+                 LINES("{'control':{}," DMS("control", "create-table"),
+                       "{'data':{'id':1,'BI_x':0}," DMS("data", "load"),
+                       "{'data':{'id':2,'BI_id':1}," DMS("data", "update"),
+                       "{'data':{'id':3},'before-image':{'id':2}," DMS("data", "update"),
+                       "{'data':{'id':3}," DMS("data", "delete")),
+                 "2 + id=1 BI_x=0 dms from s.t time 4\n"
+                 "3 + id=2 was id=1 dms from s.t time 4\n"
+                 "4 + id=3 was id=2 dms from s.t time 4\n"
+                 "5 - id=3 dms from s.t time 4\n");
     assert_bad(FEED(), "{'data':{}," DMS("data", "merge"), "unknown DMS operation 'merge'");
 }
 
