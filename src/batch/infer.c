@@ -1,5 +1,5 @@
 /* The type of a new column. */
-#include "batch/tally.h"
+#include "batch/profile_private.h"
 
 #define KIND(kind) (1U << (kind))
 
@@ -13,11 +13,11 @@ static void choose_number(const vv_number_tally *n, vv_field *type) {
         type->kind = VV_LONG;
         return;
     }
-    if (one_scale && (vv_make_decimal(type, n->whole, vv_tally_shown(n)) || integers))
+    if (one_scale && (vv_make_decimal(type, n->whole, vv_number_tally_shown(n)) || integers))
         return;
     if (doubles)
         type->kind = VV_DOUBLE;
-    else if (!n->special && !vv_make_decimal(type, n->whole, vv_tally_shown(n)))
+    else if (!n->special && !vv_make_decimal(type, n->whole, vv_number_tally_shown(n)))
         vv_make_decimal(type, n->whole, n->scale);
 }
 
@@ -30,7 +30,7 @@ static bool all_dates(const vv_profile *profile, vv_date_order order) {
 
 static vv_field infer_scalar(const vv_profile *profile, const vv_spelling *spelling) {
     vv_field type = {.kind = VV_STRING, .origin = VV_INFERRED};
-    vv_number_tally numbers = vv_tally_numbers(profile, spelling->decimal_mark, false);
+    vv_number_tally numbers = vv_profile_numbers(profile, spelling->decimal_mark, false);
     bool all_numbers = profile->numbers.count == profile->values &&
                        numbers.count == profile->values &&
                        !(profile->numbers.proves[0] && profile->numbers.proves[1]);
@@ -89,7 +89,7 @@ static vv_kind shape_of(const vv_profile *profile) {
 static vv_field struct_type(const vv_profile *profile, const vv_spelling *spelling,
                             vv_origin origin, vv_arena *arena) {
     size_t count = profile->members.count;
-    const vv_member *members = vv_tally_members(profile, arena);
+    const vv_member *members = vv_profile_members(profile, arena);
     vv_field *children = VV_NEW(arena, vv_field, count);
     for (size_t i = 0; i < count; i++) {
         children[i] = vv_profile_type(members[i].profile, spelling, arena);

@@ -1,7 +1,7 @@
 /* Collects and merges profiles. */
 #include <float.h>
 
-#include "batch/tally.h"
+#include "batch/profile_private.h"
 #include "util/text.h"
 
 /* Years 1 to 9999. Many readers hold no others, so text outside them is not taken for a date. */
@@ -322,7 +322,7 @@ void vv_profile_add_type(vv_profile *profile, const vv_field *type) {
     }
 }
 
-void vv_tally_merge(vv_number_tally *into, const vv_number_tally *from) {
+void vv_number_tally_merge(vv_number_tally *into, const vv_number_tally *from) {
     into->count += from->count;
     into->shown |= from->shown;
     into->whole = VV_MAX(into->whole, from->whole);
@@ -338,8 +338,8 @@ void vv_tally_merge(vv_number_tally *into, const vv_number_tally *from) {
 
 static void merge_numbers(vv_numbers *into, const vv_numbers *from) {
     for (size_t i = 0; i < VV_COUNT(into->sure); i++) {
-        vv_tally_merge(&into->sure[i], &from->sure[i]);
-        vv_tally_merge(&into->codes[i], &from->codes[i]);
+        vv_number_tally_merge(&into->sure[i], &from->sure[i]);
+        vv_number_tally_merge(&into->codes[i], &from->codes[i]);
     }
     into->count += from->count;
     into->proves[0] |= from->proves[0];
@@ -387,11 +387,12 @@ static void merge_readings(vv_number_tally *into, const vv_number_tally *by_mark
                            vv_decimal_mark mark) {
     for (size_t i = 0; i <= VV_ANY_MARK; i++) {
         if (i == mark || i == VV_ANY_MARK || mark == VV_MARK_UNKNOWN)
-            vv_tally_merge(into, &by_mark[i]);
+            vv_number_tally_merge(into, &by_mark[i]);
     }
 }
 
-vv_number_tally vv_tally_numbers(const vv_profile *profile, vv_decimal_mark mark, bool with_codes) {
+vv_number_tally vv_profile_numbers(const vv_profile *profile, vv_decimal_mark mark,
+                                   bool with_codes) {
     vv_number_tally tally = {0};
     merge_readings(&tally, profile->numbers.sure, mark);
     if (with_codes || tally.scale)
@@ -399,7 +400,7 @@ vv_number_tally vv_tally_numbers(const vv_profile *profile, vv_decimal_mark mark
     return tally;
 }
 
-const vv_profile *vv_tally_member(const vv_profile *profile, const char *name) {
+const vv_profile *vv_profile_member(const vv_profile *profile, const char *name) {
     vv_str text = vv_str_of(name);
     const vv_member *member = profile ? find_member(profile, text, vv_name_hash(text)) : NULL;
     return member ? member->profile : NULL;
@@ -413,7 +414,7 @@ static int compare_members(const void *left, const void *right) {
     return a->place != b->place ? (a->place < b->place ? -1 : 1) : vv_str_compare(a->name, b->name);
 }
 
-const vv_member *vv_tally_members(const vv_profile *profile, vv_arena *arena) {
+const vv_member *vv_profile_members(const vv_profile *profile, vv_arena *arena) {
     size_t count = profile->members.count;
     vv_member *sorted = VV_NEW(arena, vv_member, count);
     for (size_t i = 0; i < count; i++)

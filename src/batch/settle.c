@@ -1,5 +1,5 @@
 /* Settles a column's date order and decimal mark from its values. */
-#include "batch/tally.h"
+#include "batch/profile_private.h"
 #include "util/text.h"
 
 typedef struct {

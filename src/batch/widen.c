@@ -1,5 +1,5 @@
 /* Widens a stored column for new values. */
-#include "batch/tally.h"
+#include "batch/profile_private.h"
 
 typedef struct {
     const vv_spelling *spelling;
@@ -33,7 +33,7 @@ static bool promote(vv_field *type, const vv_number_tally *n) {
 /* Keeps the room and the scale that the column had, as far as 38 digits allow. */
 static bool retype(vv_field *type, const vv_number_tally *all) {
     int32_t roomy = VV_MAX(all->whole, vv_whole_digits(type));
-    const int32_t scales[] = {VV_MAX(vv_tally_shown(all), type->scale),
+    const int32_t scales[] = {VV_MAX(vv_number_tally_shown(all), type->scale),
                               VV_MAX(all->scale, type->scale), all->scale};
     for (size_t i = 0; i < VV_COUNT(scales) && !all->special; i++) {
         if (all->whole + scales[i] <= VV_MAX_PRECISION)
@@ -49,13 +49,13 @@ static bool retype(vv_field *type, const vv_number_tally *all) {
 static vv_widening widen_number(const widening *w, const vv_profile *profile,
                                 const vv_profile *stored, vv_field *type) {
     vv_number_tally n =
-        vv_tally_numbers(profile, w->spelling->decimal_mark, !vv_holds_integers(type));
+        vv_profile_numbers(profile, w->spelling->decimal_mark, !vv_holds_integers(type));
     if (holds(type, &n))
         return VV_WIDEN_NONE;
     if (promote(type, &n))
         return VV_WIDEN_SCHEMA;
     if (stored)
-        vv_tally_merge(&n, &stored->numbers.sure[VV_ANY_MARK]);
+        vv_number_tally_merge(&n, &stored->numbers.sure[VV_ANY_MARK]);
     /* A stored float is ordered and hashed as its double, which no decimal would equal. */
     if (type->kind == VV_FLOAT || !retype(type, &n))
         return VV_WIDEN_NONE;
@@ -127,7 +127,7 @@ static bool add_fields(const widening *w, const vv_profile *profile, vv_field *f
     size_t count = field->count;
     vv_field *children = VV_NEW(w->arena, vv_field, count + profile->members.count);
     memcpy(children, field->children, count * sizeof *children);
-    const vv_member *members = vv_tally_members(profile, w->arena);
+    const vv_member *members = vv_profile_members(profile, w->arena);
     for (size_t i = 0; i < profile->members.count && count < VV_MAX_COLUMNS; i++) {
         if (vv_field_find(field, members[i].name))
             continue;
@@ -151,8 +151,8 @@ static vv_widening widen_struct(const widening *w, const vv_profile *profile,
     for (size_t i = 0; i < field->count; i++) {
         vv_field *child = &field->children[i];
         int32_t id = child->id;
-        vv_widening cost = widen(w, vv_tally_member(profile, child->name),
-                                 vv_tally_member(stored, child->name), child);
+        vv_widening cost = widen(w, vv_profile_member(profile, child->name),
+                                 vv_profile_member(stored, child->name), child);
         most = id == oldest && child->id != id ? VV_WIDEN_REWRITE : VV_MAX(most, cost);
     }
     return add_fields(w, profile, field) ? VV_MAX(most, VV_WIDEN_SCHEMA) : most;

@@ -69,12 +69,13 @@ struct vv_profile {
 
 /* The numbers as a settled spelling reads them. Those that could be codes count only beside a
  * fraction, or if `with_codes`. */
-vv_number_tally vv_tally_numbers(const vv_profile *profile, vv_decimal_mark mark, bool with_codes);
-void vv_tally_merge(vv_number_tally *into, const vv_number_tally *from);
+vv_number_tally vv_profile_numbers(const vv_profile *profile, vv_decimal_mark mark,
+                                   bool with_codes);
+void vv_number_tally_merge(vv_number_tally *into, const vv_number_tally *from);
 /* The profile of the member whose name matches, or NULL. `profile` may be NULL. */
-const vv_profile *vv_tally_member(const vv_profile *profile, const char *name);
+const vv_profile *vv_profile_member(const vv_profile *profile, const char *name);
 /* The members in their order of arrival. */
-const vv_member *vv_tally_members(const vv_profile *profile, vv_arena *arena);
+const vv_member *vv_profile_members(const vv_profile *profile, vv_arena *arena);
 
 static inline bool vv_kind_numeric(vv_kind kind) {
     return kind >= VV_INT && kind <= VV_DECIMAL;
@@ -91,7 +92,7 @@ static inline bool vv_make_decimal(vv_field *field, int32_t whole, int32_t scale
 }
 
 /* The scale that keeps every digit that was written, zeros too. */
-static inline int32_t vv_tally_shown(const vv_number_tally *tally) {
+static inline int32_t vv_number_tally_shown(const vv_number_tally *tally) {
     int32_t shown = tally->shown ? 63 - __builtin_clzll(tally->shown) : 0;
     return VV_MAX(shown, tally->scale);
 }
