@@ -39,6 +39,7 @@ static bool has_reals(const vv_field *field) {
 static tuning tune(const vv_db *db, const vv_field *columns, size_t group_rows) {
     const vv_db_config *config = vv_db_settings(db);
     size_t fields = count_fields(columns);
+    fields = VV_MAX(fields, 1);
     /* A row group is held as vectors, then as pages, then compressed. It cannot be smaller than one
      * vector of each column, or every chunk would become a group and the footer would swell. */
     size_t share = VV_MIN(config->memory / config->threads / 4, 64 * VV_MB);
