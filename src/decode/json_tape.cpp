@@ -37,22 +37,21 @@ bool add_plain(vv_tape &tape, const char *start) {
 }
 
 error_code add_escaped(vv_tape &tape, simdjson::simdjson_result<std::string_view> result) {
-    std::string_view text;
-    SIMDJSON_TRY(std::move(result).get(text));
+    SIMDJSON_TRY(result.error());
+    std::string_view text = result.value_unsafe();
     add(tape, VV_TOKEN_ESCAPED, text.data(), text.size());
     return simdjson::SUCCESS;
 }
 
 error_code add_value(vv_tape &tape, od::value &value, int depth);
 
-error_code add_object(vv_tape &tape, simdjson::simdjson_result<od::object> result, int depth) {
-    od::object object;
-    SIMDJSON_TRY(std::move(result).get(object));
+error_code add_object(vv_tape &tape, simdjson::simdjson_result<od::object> object, int depth) {
+    SIMDJSON_TRY(object.error());
     size_t at = tape.tokens.size();
     add(tape, VV_TOKEN_OBJECT, nullptr, 0);
-    for (auto member : object) {
-        od::field field;
-        SIMDJSON_TRY(std::move(member).get(field));
+    for (auto member : object.value_unsafe()) {
+        SIMDJSON_TRY(member.error());
+        od::field &field = member.value_unsafe();
         if (!add_plain(tape, field.key().raw()))
             SIMDJSON_TRY(add_escaped(tape, field.unescaped_key()));
         SIMDJSON_TRY(add_value(tape, field.value(), depth));
@@ -61,15 +60,13 @@ error_code add_object(vv_tape &tape, simdjson::simdjson_result<od::object> resul
     return simdjson::SUCCESS;
 }
 
-error_code add_array(vv_tape &tape, simdjson::simdjson_result<od::array> result, int depth) {
-    od::array array;
-    SIMDJSON_TRY(std::move(result).get(array));
+error_code add_array(vv_tape &tape, simdjson::simdjson_result<od::array> array, int depth) {
+    SIMDJSON_TRY(array.error());
     size_t at = tape.tokens.size();
     add(tape, VV_TOKEN_ARRAY, nullptr, 0);
-    for (auto element : array) {
-        od::value value;
-        SIMDJSON_TRY(std::move(element).get(value));
-        SIMDJSON_TRY(add_value(tape, value, depth));
+    for (auto element : array.value_unsafe()) {
+        SIMDJSON_TRY(element.error());
+        SIMDJSON_TRY(add_value(tape, element.value_unsafe(), depth));
         tape.tokens[at].len++;
     }
     return simdjson::SUCCESS;
