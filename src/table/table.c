@@ -91,15 +91,30 @@ const char *vv_table_prints_path(const vv_table *table, vv_arena *arena, const c
     return vv_arena_printf(arena, "%s/prints/%s.prints", table->state_folder, base_name(data_path));
 }
 
-/* The number in a path from vv_table_new_file_path, else 0. */
-static uint32_t number_in(const char *path) {
+/* What follows the dash in a path from vv_table_new_file_path; NULL for any other path. */
+static const char *kind_in(const char *path) {
     const char *name = base_name(path);
     size_t digits = strspn(name, "0123456789");
-    if (!digits || name[digits] != '-' || (size_t)(name - path) <= digits ||
-        memcmp(name - 1 - digits, name, digits) != 0)
+    bool ours = digits && name[digits] == '-' && (size_t)(name - path) > digits &&
+                memcmp(name - 1 - digits, name, digits) == 0;
+    return ours ? name + digits + 1 : NULL;
+}
+
+void vv_table_remove_file(const vv_table *table, const char *path) {
+    varve_error ignored;
+    if (table->store->ops->remove(table->store, path, &ignored) || !kind_in(path))
+        return;
+    VV_AUTO(vv_buf) folder = {0};
+    vv_buf_add(&folder, path, (size_t)(base_name(path) - 1 - path));
+    (void)table->store->ops->remove(table->store, vv_buf_cstr(&folder), &ignored);
+}
+
+static uint32_t number_in(const char *path) {
+    const char *kind = kind_in(path);
+    if (!kind)
         return 0;
     char *end = NULL;
-    unsigned long long number = strtoull(name + digits + 1, &end, 10);
+    unsigned long long number = strtoull(kind, &end, 10);
     return strcmp(end, PARQUET) == 0 && number <= UINT32_MAX ? (uint32_t)number : 0;
 }
 

@@ -58,6 +58,8 @@ VV_MUST_USE varve_status vv_table_load_state(vv_table *table, varve_error *err);
 const char *vv_table_state_path(const vv_table *table, vv_arena *arena, const char *name);
 /* A fresh path for the data file with that number, or for a delete file if it is 0. */
 const char *vv_table_new_file_path(const vv_table *table, vv_arena *arena, uint32_t number);
+/* Removes a file as best it can, and with it the folder that vv_table_new_file_path gave it. */
+void vv_table_remove_file(const vv_table *table, const char *path);
 /* Where the fingerprints of a data file are cached. */
 const char *vv_table_prints_path(const vv_table *table, vv_arena *arena, const char *data_path);
 

@@ -3,6 +3,9 @@
 
 #include "util/error.h"
 
+/* Padding of this size keeps what two workers write from slowing each other. */
+enum { VV_CACHE_LINE = 128 };
+
 /* `worker` is below the number of threads asked for, and no two running tasks share one. */
 typedef varve_status (*vv_task_fn)(void *context, size_t task, unsigned worker, varve_error *err);
 

@@ -1,0 +1,102 @@
+/* The one way from changes to files. It has two steps, so that the guards see the whole effect
+ * before anything is written: deciding what becomes of each key, and writing that down. Both work
+ * on ranges of key hashes, on as many threads and in as little memory as they are given. */
+#pragma once
+
+#include "change/changes.h"
+#include "index/prints.h"
+#include "table/table.h"
+#include "util/report.h"
+
+typedef enum { VV_REPEAT_REFUSED, VV_REPEAT_FIRST, VV_REPEAT_LAST } vv_repeat_rule;
+
+/* For changes that are all the rows of the source. */
+typedef struct {
+    bool deletes; /* the rows that it lacks */
+    vv_repeat_rule repeats;
+    bool has_position;
+    vv_str position;
+    bool printed;           /* its changes have fingerprints */
+    const uint64_t *ticked; /* the table's rows that it holds byte for byte; or NULL */
+    vv_prints *prints;      /* with `ticked` */
+} vv_dump;
+
+typedef enum {
+    VV_KEEP_FILES,
+    VV_REWRITE, /* every live row is among the changes, as VV_STORED, and is written again */
+    VV_REKEY,   /* the same, and the index is void: the stored rows bring their own order */
+} vv_rewrite;
+
+typedef struct {
+    const vv_table *table; /* with its state */
+    vv_db *db;
+    vv_report *report;
+    vv_changes *changes; /* sealed; also gives the threads and the memory */
+    const vv_field *schema;
+    const vv_dump *dump; /* NULL for a feed of changes */
+    vv_rewrite rewrite;
+    bool positions;
+    uint64_t forget_after; /* seconds, or 0 */
+    bool sample;
+} vv_apply;
+
+typedef struct {
+    uint64_t inserted, updated, deleted, unchanged, stale;
+    uint64_t truncated; /* of the table's rows, whether or not they came back */
+    uint64_t unfilled, restarted; /* as in apply/fold.h */
+    uint64_t repeats;   /* records of a dump whose key another one has */
+    uint64_t doubts;    /* keys that were both parsed and ticked */
+    uint64_t merged;    /* stored rows that a new type has given the key of another */
+    uint64_t live_seen; /* live entries met in the index */
+    uint64_t rows, entries; /* to be written */
+} vv_tally;
+
+/* The numbers of two changes with one key. */
+typedef struct {
+    uint64_t first, second;
+} vv_repeat;
+
+/* Packed rows, whose `data` is NULL if there is none. A row that is not at hand has a place. */
+typedef struct {
+    vv_str before, after;
+    vv_place before_place;
+} vv_sample;
+
+enum { VV_MAX_REPEATS = 3, VV_SAMPLES_OF_A_KIND = 5 };
+
+typedef struct {
+    vv_tally tally;
+    vv_repeat repeats[VV_MAX_REPEATS]; /* the earliest */
+    size_t repeat_count;
+    VV_VEC(vv_sample) samples;
+    vv_str floor;
+    uint32_t forget_before;
+
+    vv_pages won;  /* a bit for each change whose row is to be written */
+    vv_pages dead; /* a bit for each of the table's rows that is to be deleted */
+    struct vv_part *parts;
+    size_t part_count;
+} vv_decision;
+
+/* Sets a bit in `wanted` for each of the table's rows that a partial change may need. */
+VV_MUST_USE varve_status vv_apply_wanted(const vv_apply *apply, uint64_t *wanted, varve_error *err);
+/* Writes nothing to the table. `out` starts as zero, and needs clearing after a failure too. */
+VV_MUST_USE varve_status vv_apply_decide(const vv_apply *apply, vv_decision *out, varve_error *err);
+void vv_decision_clear(vv_decision *decision);
+
+/* Durable files that no commit names yet. It is plain data, which another process could send. */
+typedef struct {
+    vv_arena arena;
+    vv_files added;
+    json_t *runs;        /* a list, to follow the index's own */
+    vv_garbage *garbage; /* the rows newly deleted, by file */
+    size_t garbage_count;
+    uint32_t last_file;
+    uint64_t bytes;
+    VV_VEC(const char *) written; /* every path that may exist, caches too */
+} vv_applied;
+
+/* `out` starts as zero. After a failure it still lists what was written. */
+VV_MUST_USE varve_status vv_apply_write(const vv_apply *apply, vv_decision *decision,
+                                        vv_applied *out, varve_error *err);
+void vv_applied_clear(vv_applied *applied);

@@ -1,0 +1,147 @@
+/* What partial changes need before they can be folded: the stored rows of their keys and, where a
+ * change also gives a row a new key, the row that the old key has at that moment. The old key may
+ * be in any slice, so these moves are settled first, in order of arrival. */
+#include "apply/part.h"
+#include "apply/slice.h"
+#include "batch/row.h"
+#include "util/bits.h"
+
+static int by_key(const void *left, const void *right) {
+    return vv_hash_compare(((const vv_entry *)left)->key, ((const vv_entry *)right)->key);
+}
+
+/* The entries of the moves' old keys, distinct and rising. */
+static varve_status find_old_keys(const vv_apply *apply, vv_arena *arena, vv_entry **out,
+                                  size_t *count, varve_error *err) {
+    const vv_changes *changes = apply->changes;
+    vv_entry *entries = *out = VV_NEW(arena, vv_entry, changes->moves.count);
+    for (size_t i = 0; i < changes->moves.count; i++)
+        entries[i].key = changes->moves.items[i].old_key;
+    qsort(entries, changes->moves.count, sizeof *entries, by_key);
+    *count = 0;
+    for (size_t i = 0; i < changes->moves.count; i++)
+        if (!*count || by_key(&entries[*count - 1], &entries[i]))
+            entries[(*count)++] = entries[i];
+    if (apply->rewrite == VV_REKEY)
+        return VARVE_OK;
+    return vv_index_find(apply->table->index, entries, *count, arena, err);
+}
+
+static varve_status mark(const vv_table *table, const vv_entry *entries, size_t count,
+                         uint64_t *wanted, varve_error *err) {
+    for (const vv_entry *entry = entries; entry < entries + count; entry++) {
+        if (!entry->place.file)
+            continue;
+        const vv_data_file *file = vv_table_file(table, entry->place.file);
+        if (!file || entry->place.pos >= file->file.rows)
+            return vv_index_disagrees(err);
+        vv_bits_set(wanted, file->first_row + entry->place.pos);
+    }
+    return VARVE_OK;
+}
+
+static varve_status mark_slice(const vv_table *table, const vv_slice *slice, uint64_t *wanted,
+                               varve_error *err) {
+    VV_AUTO(vv_arena) arena = {0};
+    vv_entry *entries = VV_NEW(&arena, vv_entry, slice->count);
+    size_t count = 0;
+    for (size_t at = 0; at < slice->count; at++) {
+        const vv_ticket *ticket = slice->items[at].ticket;
+        bool again = count && vv_hash_equal(entries[count - 1].key, ticket->key);
+        if ((ticket->flags & VV_PARTIAL) && !again)
+            entries[count++].key = ticket->key;
+    }
+    VV_CHECK(vv_index_find(table->index, entries, count, &arena, err));
+    return mark(table, entries, count, wanted, err);
+}
+
+varve_status vv_apply_wanted(const vv_apply *apply, uint64_t *wanted, varve_error *err) {
+    VV_AUTO(vv_slice) slice = {0};
+    unsigned bits = vv_slice_bits(apply->changes);
+    for (uint64_t number = 0; number >> bits == 0; number++) {
+        VV_CHECK(vv_slice_load(&slice, apply->changes, bits, number, err));
+        VV_CHECK(mark_slice(apply->table, &slice, wanted, err));
+    }
+    VV_AUTO(vv_arena) arena = {0};
+    vv_entry *entries = NULL;
+    size_t count = 0;
+    VV_CHECK(find_old_keys(apply, &arena, &entries, &count, err));
+    return mark(apply->table, entries, count, wanted, err);
+}
+
+/* An old key's tickets, in order of arrival. */
+typedef struct {
+    const vv_ticket **tickets;
+    size_t count;
+} history;
+
+static varve_status copy_histories(const vv_changes *changes, const vv_entry *entries, size_t count,
+                                   vv_arena *arena, history *histories, varve_error *err) {
+    VV_AUTO(vv_slice) slice = {0};
+    unsigned bits = vv_slice_bits(changes);
+    for (uint64_t number = 0; number >> bits == 0; number++) {
+        VV_CHECK(vv_slice_load(&slice, changes, bits, number, err));
+        for (size_t at = 0, end = 0; at < slice.count; at = end) {
+            end = vv_slice_key_end(&slice, at);
+            vv_entry sought = {.key = slice.items[at].ticket->key};
+            const vv_entry *found = bsearch(&sought, entries, count, sizeof sought, by_key);
+            if (!found)
+                continue;
+            history *past = &histories[found - entries];
+            *past = (history){VV_NEW(arena, const vv_ticket *, end - at), end - at};
+            for (size_t i = 0; i < past->count; i++) {
+                const vv_ticket *ticket = slice.items[at + i].ticket;
+                past->tickets[i] = vv_arena_copy(arena, ticket, vv_ticket_size(ticket));
+            }
+        }
+    }
+    return VARVE_OK;
+}
+
+static varve_status fill_move(vv_changes *changes, vv_fold *fold, const vv_entry *entry,
+                              const history *past, vv_move *move, varve_error *err) {
+    uint64_t removal = move->number - 1;
+    vv_fold_begin(fold, entry);
+    size_t at = 0;
+    for (; at < past->count && past->tickets[at]->number < removal; at++)
+        VV_CHECK(vv_fold_step(fold, past->tickets[at], err));
+    vv_fold_until(fold, removal);
+    if (at == past->count || !fold->now.live)
+        return VARVE_OK;
+    /* If the old key has moved on since, its row is no longer the one that the change means. */
+    const vv_ticket *ticket = past->tickets[at];
+    if ((ticket->flags & VV_RANKED) && vv_fold_outranks(fold, vv_ticket_order(ticket)))
+        return VARVE_OK;
+
+    vv_str base = {0};
+    VV_CHECK(vv_fold_row(fold, &base, err));
+    VV_AUTO(vv_buf) scratch = {0};
+    VV_AUTO(vv_buf) whole = {0};
+    vv_held held = {0};
+    VV_CHECK(vv_changes_read(changes, move->number, &scratch, &held, err));
+    vv_row_fill(&whole, fold->rules->schema, held.row, base);
+    move->row = vv_str_copy(&changes->arena, vv_buf_str(&whole));
+    return VARVE_OK;
+}
+
+varve_status vv_fill_moves(const vv_apply *apply, const vv_rules *rules, varve_error *err) {
+    vv_changes *changes = apply->changes;
+    if (!changes->moves.count)
+        return VARVE_OK;
+    VV_AUTO(vv_arena) arena = {0};
+    vv_entry *entries = NULL;
+    size_t count = 0;
+    VV_CHECK(find_old_keys(apply, &arena, &entries, &count, err));
+    history *histories = VV_NEW(&arena, history, count);
+    VV_CHECK(copy_histories(changes, entries, count, &arena, histories, err));
+
+    VV_AUTO(vv_fold) fold = {.rules = rules};
+    for (size_t i = 0; i < changes->moves.count; i++) {
+        vv_move *move = &changes->moves.items[i];
+        vv_entry sought = {.key = move->old_key};
+        const vv_entry *entry = bsearch(&sought, entries, count, sizeof sought, by_key);
+        if (entry)
+            VV_CHECK(fill_move(changes, &fold, entry, &histories[entry - entries], move, err));
+    }
+    return VARVE_OK;
+}

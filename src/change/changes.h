@@ -1,0 +1,139 @@
+/* The changes of one attempt: what every mode produces, and all that apply takes.
+ *
+ * A change is kept in two parts. Its row waits in a segment, in order of arrival, which is the order
+ * in which rows are written. Its ticket is all that deciding needs, and comes back sorted by key
+ * hash, a slice of the hashes at a time. Both spill, so memory does not follow the input. */
+#pragma once
+
+#include "change/segment.h"
+#include "index/index.h"
+
+typedef enum {
+    VV_PUT,
+    VV_REMOVE,
+    VV_KEEP,   /* a dump has this key in a bad record: its row is not missing */
+    VV_STORED, /* no change, but the row that the table holds, for what needs its values */
+} vv_verb;
+
+enum {
+    VV_RANKED = 1 << 0,      /* stale if the key has a greater order; else it always applies */
+    VV_RAISES = 1 << 1,      /* its order becomes the key's */
+    VV_PARTIAL = 1 << 2,     /* the row has absent columns */
+    VV_UNAVAILABLE = 1 << 3, /* the source has values for them, but did not send them */
+    VV_MOVED_OUT = 1 << 4,   /* removes the old key of the change that follows it */
+    VV_MOVED_IN = 1 << 5,    /* that change, if it is partial: its old key fills it */
+    VV_ECHO = 1 << 6,        /* a null message, which as a rule repeats the delete before it */
+    VV_LATEST = 1 << 7,      /* later in source time than all before it in its segment */
+};
+
+typedef struct {
+    vv_verb verb;
+    unsigned flags;
+    vv_hash key; /* not used in a keyless table */
+    vv_str order;
+    vv_held held;
+    int64_t source_time_ms; /* 0 when unknown, as it is for a change with a fingerprint */
+} vv_change;
+
+/* Followed by its order, padded to 8 bytes. */
+typedef struct {
+    vv_hash key, row;
+    uint64_t number; /* rises with arrival; stored rows come first */
+    vv_print print;  /* with VV_LATEST, it holds the source time instead */
+    uint16_t order_len;
+    uint8_t verb, flags;
+} vv_ticket;
+
+static inline vv_str vv_ticket_order(const vv_ticket *ticket) {
+    return (vv_str){(const char *)(ticket + 1), ticket->order_len};
+}
+
+static inline size_t vv_padded(size_t len) {
+    return (len + 7) & ~(size_t)7;
+}
+
+static inline size_t vv_ticket_size(const vv_ticket *ticket) {
+    return sizeof *ticket + vv_padded(ticket->order_len);
+}
+
+/* A row's hash leaves its lowest bit for the index entry to use: see apply/fold.h. */
+static inline vv_hash vv_row_hash(vv_str row, uint64_t seed) {
+    vv_hash hash = vv_hash128(row.data, row.len, seed);
+    return (vv_hash){hash.hi, hash.lo & ~(uint64_t)1};
+}
+
+/* A keyless row's key is its hash, with an occurrence number in these bits of `lo`. */
+#define VV_OCCURRENCE UINT64_C(0xffffffff)
+
+typedef struct {
+    uint64_t number;
+    bool ranked;
+    vv_str order;
+} vv_truncate;
+
+/* A VV_MOVED_IN change. Once apply has set `row`, that stands in for the change's own. */
+typedef struct {
+    uint64_t number;
+    vv_hash old_key;
+    vv_str row;
+} vv_move;
+
+typedef struct {
+    vv_segment segment;
+    uint64_t arrival;
+    size_t input;
+    int64_t latest_ms, latest_before_ms; /* in source time: its own, and of those before it */
+} vv_arrived;
+
+typedef struct {
+    uint64_t seed;
+    bool keyless;
+    int64_t source_time_ms; /* the latest before this attempt */
+    unsigned threads;
+    size_t memory;
+    const char *temp_dir;
+} vv_changes_config;
+
+typedef struct {
+    vv_changes_config config;
+    vv_spill *spill;
+    vv_arena arena;
+    bool partial; /* some change is */
+
+    /* Complete, and in order, after vv_changes_seal. */
+    VV_VEC(vv_arrived *) segments;
+    VV_VEC(vv_truncate) truncates;
+    VV_VEC(vv_move) moves;
+    uint64_t records, record_bytes, ticket_bytes;
+    int64_t source_time_ms;
+
+    struct vv_changes_state *state;
+} vv_changes;
+
+vv_changes *vv_changes_new(const vv_changes_config *config);
+void vv_changes_close(vv_changes *changes);
+VV_DEFINE_OWNED(vv_changes)
+
+/* Each worker adds consecutive changes between a `begin` and an `end`. Those with a lower `arrival`
+ * come first; that of stored rows is below VV_FROM_INPUT, and that of all others has it set. */
+#define VV_FROM_INPUT (UINT64_C(1) << 63)
+void vv_changes_begin(vv_changes *changes, unsigned worker, uint64_t arrival, size_t input);
+/* `handle` may be NULL; it lasts until the worker's `end`. */
+VV_MUST_USE varve_status vv_changes_add(vv_changes *changes, unsigned worker,
+                                        const vv_change *change, size_t *handle, varve_error *err);
+void vv_changes_make_remove(vv_changes *changes, unsigned worker, size_t handle);
+VV_MUST_USE varve_status vv_changes_truncate(vv_changes *changes, unsigned worker, bool ranked,
+                                             vv_str order, varve_error *err);
+VV_MUST_USE varve_status vv_changes_end(vv_changes *changes, unsigned worker, varve_error *err);
+
+/* Makes what has been added readable, and numbers it. After it, only stored rows may be added,
+ * followed by another seal. */
+VV_MUST_USE varve_status vv_changes_seal(vv_changes *changes, varve_error *err);
+
+/* The segment that holds a change. */
+const vv_arrived *vv_changes_segment(const vv_changes *changes, uint64_t number);
+VV_MUST_USE varve_status vv_changes_read(const vv_changes *changes, uint64_t number,
+                                         vv_buf *scratch, vv_held *out, varve_error *err);
+/* Appends the tickets of the keys whose `hi` is from `low` to `high`, in no order. */
+VV_MUST_USE varve_status vv_changes_tickets(const vv_changes *changes, uint64_t low, uint64_t high,
+                                            vv_buf *out, varve_error *err);
