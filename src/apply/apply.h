@@ -8,24 +8,16 @@
 #include "table/table.h"
 #include "util/report.h"
 
-typedef enum { VV_REPEAT_REFUSED, VV_REPEAT_FIRST, VV_REPEAT_LAST } vv_repeat_rule;
-
 /* For changes that are all the rows of the source. */
 typedef struct {
     bool deletes; /* the rows that it lacks */
-    vv_repeat_rule repeats;
+    bool keeps_last; /* of the records with one key, rather than the first */
     bool has_position;
     vv_str position;
     bool printed;           /* its changes have fingerprints */
     const uint64_t *ticked; /* the table's rows that it holds byte for byte; or NULL */
     vv_prints *prints;      /* with `ticked` */
 } vv_dump;
-
-typedef enum {
-    VV_KEEP_FILES,
-    VV_REWRITE, /* every live row is among the changes, as VV_STORED, and is written again */
-    VV_REKEY,   /* the same, and the index is void: the stored rows bring their own order */
-} vv_rewrite;
 
 typedef struct {
     const vv_table *table; /* with its state */
@@ -35,7 +27,6 @@ typedef struct {
     const vv_field *schema;
     const vv_dump *dump; /* NULL for a feed of changes */
     vv_rewrite rewrite;
-    bool positions;
     uint64_t forget_after; /* seconds, or 0 */
     bool sample;
 } vv_apply;

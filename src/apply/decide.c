@@ -75,7 +75,7 @@ static const vv_ticket *choose(decider *self, key_tickets tickets) {
             vv_repeats_add(part->repeats, &part->repeat_count,
                            (vv_repeat){chosen->number, ticket->number});
         }
-        if (!chosen || self->recorder.apply->dump->repeats == VV_REPEAT_LAST)
+        if (!chosen || self->recorder.apply->dump->keeps_last)
             chosen = ticket;
     }
     return chosen;
@@ -157,21 +157,22 @@ static varve_status decide_occurrence(decider *self, vv_hash key, const vv_sorte
     return decide_key(self, key, NULL, (key_tickets){both, both + count}, err);
 }
 
-/* Equal rows: the stored ones that were not ticked pair off with the records, and what is left of
- * either is deleted or inserted. */
+/* Equal rows: the stored ones that were not ticked pair off with a dump's records, and what is left
+ * of either is deleted or inserted. Records that are not a dump's only add. */
 static varve_status decide_equal_rows(decider *self, key_tickets tickets, varve_error *err) {
     vv_hash key = tickets.at->ticket->key;
     key_tickets stored = {tickets.at, tickets.at};
     while (stored.end < tickets.end && stored.end->ticket->verb == VV_STORED)
         stored.end++;
     const vv_sorted *record = stored.end;
+    const vv_dump *dump = self->recorder.apply->dump;
     uint64_t next = 0;
     while (self->entry && self->entry->key.hi == key.hi &&
            (self->entry->key.lo & ~VV_OCCURRENCE) == key.lo) {
         const vv_entry *entry = self->entry;
         bool ticked = false;
         VV_CHECK(is_ticked(self, entry, &ticked, err));
-        size_t pairs = entry->place.file && !ticked && record < tickets.end;
+        size_t pairs = dump && entry->place.file && !ticked && record < tickets.end;
         VV_CHECK(decide_key(self, entry->key, entry, (key_tickets){record, record + pairs}, err));
         record += pairs;
         next = (entry->key.lo & VV_OCCURRENCE) + 1;
@@ -181,7 +182,7 @@ static varve_status decide_equal_rows(decider *self, key_tickets tickets, varve_
         if (next > VV_OCCURRENCE)
             return vv_fail(err, VARVE_EREFUSED, "one row is repeated over four billion times");
         const vv_sorted *old = stored.at < stored.end ? stored.at++ : NULL;
-        const vv_sorted *new = record < tickets.end ? record++ : NULL;
+        const vv_sorted *new = record < tickets.end && (dump || !old) ? record++ : NULL;
         VV_CHECK(decide_occurrence(self, (vv_hash){key.hi, key.lo | next}, old, new, err));
     }
     return VARVE_OK;
@@ -319,7 +320,6 @@ vv_rules vv_rules_of(const vv_apply *apply) {
     return (vv_rules){.changes = apply->changes,
                       .schema = apply->schema,
                       .floor = apply->table->state.floor,
-                      .positions = apply->positions,
                       .now = (uint32_t)now,
                       .forget_before = forgets ? (uint32_t)(now - apply->forget_after) : 0};
 }
@@ -344,7 +344,7 @@ varve_status vv_apply_decide(const vv_apply *apply, vv_decision *out, varve_erro
     }
 
     deciding all = {.apply = apply, .decision = out};
-    all.walks = apply->dump || apply->rewrite != VV_KEEP_FILES || changes->truncates.count;
+    all.walks = apply->dump || apply->rewrite != VV_KEEP_FILES || changes->truncates.count || changes->config.keyless;
     all.slice_bits = VV_MAX(vv_slice_bits(changes), bits_for_threads(&all));
     all.part_bits = VV_MIN(all.slice_bits, 8U);
     out->part_count = (size_t)1 << all.part_bits;

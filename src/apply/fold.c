@@ -156,10 +156,10 @@ varve_status vv_fold_step(vv_fold *fold, const vv_ticket *ticket, varve_error *e
     }
     vv_fold_until(fold, ticket->number);
     vv_str order = vv_ticket_order(ticket);
-    bool outranked = (ticket->flags & VV_RANKED) && vv_fold_outranks(fold, order);
-    bool stale = outranked || ((ticket->flags & VV_ECHO) && fold->now.echo_is_stale);
-    fold->now.echo_is_stale =
-        outranked && ticket->verb == VV_REMOVE && fold->rules->positions && fold->now.live;
+    bool ranked = ticket->flags & VV_RANKED;
+    bool echoes = ticket->flags & VV_ECHO;
+    bool stale = ranked ? vv_fold_outranks(fold, order) : echoes && fold->now.echo_is_stale;
+    fold->now.echo_is_stale = stale && ranked && echoes && fold->now.live;
     if (stale) {
         count_stale(fold, ticket);
         return VARVE_OK;

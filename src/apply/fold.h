@@ -13,7 +13,6 @@ typedef struct {
     const vv_changes *changes;
     const vv_field *schema;
     vv_str floor;
-    bool positions; /* orders are positions in a log */
     uint32_t now, forget_before;
 } vv_rules;
 

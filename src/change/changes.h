@@ -22,7 +22,7 @@ enum {
     VV_UNAVAILABLE = 1 << 3, /* the source has values for them, but did not send them */
     VV_MOVED_OUT = 1 << 4,   /* removes the old key of the change that follows it */
     VV_MOVED_IN = 1 << 5,    /* that change, if it is partial: its old key fills it */
-    VV_ECHO = 1 << 6,        /* a null message, which as a rule repeats the delete before it */
+    VV_ECHO = 1 << 6,        /* a delete in an envelope: unranked, it may repeat the one before */
     VV_LATEST = 1 << 7,      /* later in source time than all before it in its segment */
 };
 
@@ -84,6 +84,12 @@ typedef struct {
     size_t input;
     int64_t latest_ms, latest_before_ms; /* in source time: its own, and of those before it */
 } vv_arrived;
+
+typedef enum {
+    VV_KEEP_FILES,
+    VV_REWRITE, /* every live row is among the changes, as VV_STORED, and is written again */
+    VV_REKEY,   /* the same, and the index is void: the stored rows bring their own order */
+} vv_rewrite;
 
 typedef struct {
     uint64_t seed;

@@ -1,0 +1,375 @@
+#include "change/intake.h"
+
+#include "batch/format.h"
+#include "change/delete_rule.h"
+#include "change/layout_cache.h"
+#include "change/packer.h"
+#include "util/system.h"
+#include "util/threads.h"
+
+typedef struct {
+    unsigned number;
+    vv_packer packer;
+    vv_delete_rule rule;
+    const char *source_table;
+    uint64_t parsed, ticked;
+    bool wants_survey, positions, unreadable;
+    vv_layout_cache bindings;
+    char apart[VV_CACHE_LINE];
+} taker;
+
+typedef struct {
+    vv_intake *intake;
+    unsigned threads;
+    taker *workers;
+    bool shortcut_loaded;
+
+    /* Of the input being read. */
+    vv_reject reject; /* all that its bad records share */
+    const vv_feed_input *input;
+    uint64_t print_seed;
+} taking;
+
+static varve_status ask_for_survey(taker *own, varve_error *err) {
+    own->wants_survey = true;
+    return vv_fail(err, VARVE_ETRANSIENT, "the input needs other columns or types");
+}
+
+static const vv_binding *binding_of(const taking *self, taker *own, const vv_layout *layout) {
+    vv_binding *binding = vv_layout_cache_get(&own->bindings, layout);
+    if (binding)
+        return binding;
+    const vv_columns *columns = self->intake->columns;
+    vv_sight_layout(self->intake->seen, columns, layout);
+    binding = vv_bind(columns, layout, &own->bindings.arena);
+    vv_layout_cache_put(&own->bindings, layout, binding, columns->slots.count + layout->count);
+    return binding;
+}
+
+/* Whether a record's row follows from its bytes alone, so that equal bytes mean no change. */
+static bool can_print(const vv_intake *intake) {
+    return intake->dump && !intake->condition && !intake->columns->settings.unstored.count;
+}
+
+/* Columns whose types are known need no survey. A dump's earlier parts would lack them, though. */
+static varve_status admit_typed(taking *self, const vv_opened *opened, varve_error *err) {
+    vv_columns *columns = self->intake->columns;
+    const vv_layout *layout = opened->layout;
+    for (const vv_column *column = layout->columns; column < layout->columns + layout->count;
+         column++) {
+        if (vv_columns_find(columns, column->name) || vv_columns_ignores(columns, column->name))
+            continue;
+        const vv_field *type = vv_columns_declared(columns, column->name);
+        if (!type && column->type && !vv_kind_nested(column->type->kind))
+            type = column->type;
+        if (!self->intake->surveyed && (!type || (self->intake->dump && opened->input)))
+            return ask_for_survey(&self->workers[0], err);
+        if (type)
+            VV_TRY(vv_columns_add(columns, column->name, type, err), err, "%s", self->input->name);
+    }
+    return vv_columns_freeze(columns, err);
+}
+
+static varve_status prepare_prints(taking *self, const vv_opened *opened, varve_error *err) {
+    vv_intake *intake = self->intake;
+    const vv_binding *binding = binding_of(self, &self->workers[0], opened->layout);
+    uint64_t context = opened->context ^ intake->columns->settings.seed;
+    self->print_seed = vv_binding_hash(binding, opened->layout, context);
+    intake->printed = true;
+    if (!intake->shortcut || self->shortcut_loaded)
+        return VARVE_OK;
+    self->shortcut_loaded = true;
+    return vv_shortcut_load(intake->shortcut, intake->columns->table, intake->db, self->threads,
+                            intake->changes->config.memory, intake->report, err);
+}
+
+static varve_status open_input(void *context, const vv_opened *opened, varve_error *err) {
+    taking *self = context;
+    vv_intake *intake = self->intake;
+    const vv_feed_input *input = self->input = &intake->feed->inputs[opened->input];
+    bool csv = strcmp(opened->format, "csv") == 0;
+    self->reject = (vv_reject){
+        .letter = {.input = input->name,
+                   .rejected_ms = vv_now_ms(),
+                   .format = csv ? "csv" : "json",
+                   .header = vv_str_copy(&intake->rejects->arena, opened->header),
+                   .delimiter = opened->delimiter,
+                   .partial = input->partial,
+                   .from_dump = input->from_dump},
+        .input = opened->input,
+        .in_rows = strcmp(opened->format, "parquet") == 0};
+    intake->own_layouts |= !opened->layout;
+    if (!opened->layout)
+        return VARVE_OK;
+
+    vv_sight_layout(intake->seen, intake->columns, opened->layout);
+    VV_CHECK(vv_check_header(intake->columns, input->name, opened->layout,
+                             intake->needs_all_columns, err));
+    for (taker *own = self->workers; own < self->workers + self->threads; own++) {
+        vv_layout_cache_clear(&own->bindings);
+        vv_delete_rule_clear(&own->rule);
+    }
+    VV_CHECK(admit_typed(self, opened, err));
+    return csv && can_print(intake) ? prepare_prints(self, opened, err) : VARVE_OK;
+}
+
+static varve_status begin_chunk(void *context, unsigned worker, uint32_t chunk, varve_error *err) {
+    (void)err;
+    const taking *self = context;
+    vv_changes_begin(self->intake->changes, worker, VV_FROM_INPUT | chunk, self->reject.input);
+    return VARVE_OK;
+}
+
+static size_t sift(void *context, unsigned worker, const vv_str *records, size_t count,
+                   uint32_t *wanted, vv_print *prints) {
+    static const vv_shortcut none = {0};
+    const taking *self = context;
+    const vv_shortcut *shortcut = self->intake->shortcut ? self->intake->shortcut : &none;
+    size_t missed = vv_shortcut_sift(shortcut, self->print_seed, records, count, wanted, prints);
+    self->workers[worker].ticked += count - missed;
+    return missed;
+}
+
+static varve_status reject(const taking *self, uint64_t line, vv_str raw, const char *column,
+                           const char *why, varve_error *err) {
+    vv_reject bad = self->reject;
+    bad.letter.line = line;
+    bad.letter.record = raw;
+    bad.letter.reason = why;
+    bad.column = column;
+    return vv_rejects_add(self->intake->rejects, &bad, err);
+}
+
+static varve_status take_bad(void *context, unsigned worker, uint64_t line, vv_str raw,
+                             const char *cause, varve_error *err) {
+    const taking *self = context;
+    self->workers[worker].parsed++;
+    self->workers[worker].unreadable = true;
+    return reject(self, line, raw, NULL, cause, err);
+}
+
+/* A row of a Parquet file has no bytes of its own. */
+static void add_as_json(vv_buf *out, const vv_record *record) {
+    vv_buf_byte(out, '{');
+    for (size_t i = 0; i < record->layout->count; i++) {
+        vv_buf_text(out, i ? "," : "");
+        vv_format_json_string(out, vv_str_of(record->layout->columns[i].name));
+        vv_buf_byte(out, ':');
+        vv_format_json(out, &record->values[i]);
+    }
+    vv_buf_byte(out, '}');
+}
+
+static varve_status reject_record(const taking *self, const vv_record *record, const char *column,
+                                  const char *why, varve_error *err) {
+    VV_AUTO(vv_buf) json = {0};
+    if (!record->raw.len && record->layout)
+        add_as_json(&json, record);
+    return reject(self, record->line, json.len ? vv_buf_str(&json) : record->raw, column, why, err);
+}
+
+/* For a record that the packer has just turned down. `key` is NULL if that is not known. */
+static varve_status take_misfit(const taking *self, taker *own, const vv_record *record,
+                                const vv_hash *key, varve_error *err) {
+    const vv_intake *intake = self->intake;
+    const vv_packer *packer = &own->packer;
+    const vv_slot *slot = packer->culprit->slot;
+    bool open_to_change = slot->field.origin != VV_DECLARED &&
+                          (slot->fresh || vv_columns_only_tested(intake->columns, slot));
+    if (!intake->surveyed && packer->value_misfits &&
+        (packer->fit == VV_FITS_LATER || open_to_change))
+        return ask_for_survey(own, err);
+
+    VV_CHECK(reject_record(self, record, slot->field.name, packer->why.text, err));
+    if (!key || intake->columns->keyless)
+        own->unreadable = true;
+    else if (intake->dump)
+        return vv_changes_add(intake->changes, own->number, &(vv_change){VV_KEEP, .key = *key},
+                              NULL, err);
+    return VARVE_OK;
+}
+
+static bool shows_order(const vv_binding *binding) {
+    for (size_t i = 0; i < binding->order.count; i++)
+        if (binding->order.items[i].input >= 0)
+            return true;
+    return false;
+}
+
+static bool rank(const taking *self, taker *own, const vv_record *record, const vv_binding *binding,
+                 vv_change *change) {
+    bool enveloped_delete = record->op == VV_DELETE && record->envelope;
+    change->flags = enveloped_delete ? VV_ECHO : 0;
+    if (binding->order.count) {
+        if (enveloped_delete && !record->has_position && !shows_order(binding))
+            return true; /* a null message has nothing but its key */
+        if (!vv_pack_order(&own->packer, binding, record->values))
+            return false;
+        change->order = vv_buf_str(&own->packer.order);
+        change->flags |= VV_RANKED | VV_RAISES;
+    } else if (self->intake->has_position) {
+        change->order = self->intake->position;
+        change->flags |= VV_RANKED;
+    } else if (record->has_position) {
+        change->order = record->position;
+        change->flags |= VV_RANKED | VV_RAISES;
+        change->source_time_ms = record->source_time_ms;
+        own->positions = true;
+    }
+    return true;
+}
+
+static vv_hash hash_key(const taking *self, const vv_buf *packed) {
+    return vv_hash128(vv_buf_str(packed).data, packed->len, self->intake->columns->settings.seed);
+}
+
+/* An update that changes the key removes the old one first. */
+static varve_status move_out(const taking *self, taker *own, vv_change *change, varve_error *err) {
+    vv_change removal = {.verb = VV_REMOVE,
+                         .flags = (change->flags & (VV_RANKED | VV_RAISES)) | VV_MOVED_OUT,
+                         .key = hash_key(self, &own->packer.old_key),
+                         .order = change->order};
+    if (change->flags & VV_PARTIAL)
+        change->flags |= VV_MOVED_IN;
+    return vv_changes_add(self->intake->changes, own->number, &removal, NULL, err);
+}
+
+static varve_status take_upsert(const taking *self, taker *own, const vv_record *record,
+                                const vv_binding *binding, vv_change *change, varve_error *err) {
+    const vv_intake *intake = self->intake;
+    vv_packer *packer = &own->packer;
+    if (record->old_layout && !vv_pack_old_key(packer, binding, record->values,
+                                               binding_of(self, own, record->old_layout),
+                                               record->old_values))
+        return take_misfit(self, own, record, &change->key, err);
+    if (intake->condition && !vv_pack_tested(packer, binding, record->values))
+        return take_misfit(self, own, record, &change->key, err);
+    vv_str tested = vv_buf_str(&packer->tested);
+    const vv_answer *answer = intake->condition ? vv_delete_rule_recall(&own->rule, tested) : NULL;
+    bool undecided = intake->condition && !answer;
+    bool deletes = answer && answer->deletes;
+
+    if (vv_pack_row(packer, binding, record->values, self->input->partial)) {
+        change->held.row = vv_buf_str(&packer->row);
+        change->flags |= packer->flags;
+    } else {
+        /* What a delete has in its other columns does not matter. */
+        if (undecided)
+            VV_CHECK(vv_delete_rule_ask(&own->rule, tested, &deletes, err));
+        if (!deletes)
+            return take_misfit(self, own, record, &change->key, err);
+        undecided = false;
+    }
+    if (record->old_layout && !vv_str_equal(vv_buf_str(&packer->old_key), vv_buf_str(&packer->key)))
+        VV_CHECK(move_out(self, own, change, err));
+    change->verb = deletes ? VV_REMOVE : VV_PUT;
+    size_t handle = 0;
+    VV_CHECK(vv_changes_add(intake->changes, own->number, change, &handle, err));
+    if (undecided)
+        vv_delete_rule_defer(&own->rule, tested, handle);
+    return VARVE_OK;
+}
+
+static varve_status take_truncate(const taking *self, taker *own, const vv_record *record,
+                                  varve_error *err) {
+    bool ranked = record->has_position && !self->intake->columns->settings.order_by.count;
+    own->positions |= ranked;
+    return vv_changes_truncate(self->intake->changes, own->number, ranked,
+                               ranked ? record->position : (vv_str){"", 0}, err);
+}
+
+/* In a table of text columns, a header line would otherwise be stored as a row. */
+static bool is_header_line(const taking *self, const vv_record *record) {
+    if (record->line != 1 || !self->intake->columns->settings.header.count)
+        return false;
+    for (size_t i = 0; i < record->layout->count; i++) {
+        const vv_value *value = &record->values[i];
+        if (value->kind != VV_V_CELL ||
+            !vv_name_equal(value->text, vv_str_of(record->layout->columns[i].name)))
+            return false;
+    }
+    return true;
+}
+
+static varve_status take_record(void *context, unsigned worker, const vv_record *record,
+                                varve_error *err) {
+    const taking *self = context;
+    const vv_intake *intake = self->intake;
+    taker *own = &self->workers[worker];
+    own->parsed++;
+    if (!vv_sight_table(intake->seen, record, &own->source_table))
+        return VARVE_OK;
+    if (record->op == VV_TRUNCATE)
+        return take_truncate(self, own, record, err);
+    if (is_header_line(self, record))
+        return vv_fail(err, VARVE_EREFUSED,
+                       "%s starts with a header line, and the table takes files without one: give "
+                       "--no-header=false",
+                       self->input->name);
+
+    vv_layout_cache_trim(&own->bindings);
+    const vv_binding *binding = binding_of(self, own, record->layout);
+    bool unsettled = binding->lacks_own || (binding->has_new && record->op == VV_UPSERT);
+    if (unsettled && !intake->surveyed)
+        return ask_for_survey(own, err);
+    if (unsettled)
+        return vv_fail(err, VARVE_EREFUSED, "%s changed while it was being read", self->input->name);
+    if (binding->clash) {
+        own->unreadable = true;
+        return reject_record(self, record, NULL, binding->clash, err);
+    }
+
+    if (!vv_pack_key(&own->packer, binding, record->values))
+        return take_misfit(self, own, record, NULL, err);
+    vv_change change = {.verb = VV_REMOVE,
+                        .key = hash_key(self, &own->packer.key),
+                        .held = {.line = record->line, .print = record->print}};
+    if (!rank(self, own, record, binding, &change))
+        return take_misfit(self, own, record, &change.key, err);
+    if (record->op == VV_UPSERT)
+        return take_upsert(self, own, record, binding, &change, err);
+    return vv_changes_add(intake->changes, worker, &change, NULL, err);
+}
+
+static varve_status end_chunk(void *context, unsigned worker, uint64_t progress, varve_error *err) {
+    const taking *self = context;
+    VV_TRY(vv_delete_rule_settle(&self->workers[worker].rule, err), err, "%s", self->input->name);
+    VV_CHECK(vv_changes_end(self->intake->changes, worker, err));
+    return vv_report_advance(self->intake->report, progress, err);
+}
+
+static void pass_notice(void *context, const char *message) {
+    vv_notice(((const taking *)context)->intake->report, "%s", message);
+}
+
+varve_status vv_intake_run(vv_intake *intake, varve_error *err) {
+    VV_CHECK(vv_report_stage(intake->report, "reading", intake->feed->bytes, err));
+    taking self = {.intake = intake, .threads = intake->changes->config.threads};
+    self.workers = vv_alloc(self.threads, sizeof(taker));
+    for (unsigned i = 0; i < self.threads; i++) {
+        self.workers[i].number = i;
+        self.workers[i].rule = (vv_delete_rule){
+            intake->condition, &intake->columns->condition_schema, intake->changes, i};
+    }
+    vv_sink sink = {.self = &self,
+                    .open = open_input,
+                    .begin = begin_chunk,
+                    .sift = can_print(intake) ? sift : NULL,
+                    .record = take_record,
+                    .bad = take_bad,
+                    .end = end_chunk,
+                    .notice = pass_notice};
+    varve_status status = intake->feed->read(intake->feed->self, &sink, err);
+    for (taker *own = self.workers; own < self.workers + self.threads; own++) {
+        intake->wants_survey |= own->wants_survey;
+        intake->positions |= own->positions;
+        intake->unreadable |= own->unreadable;
+        intake->parsed += own->parsed;
+        intake->records += own->parsed + own->ticked;
+        vv_packer_clear(&own->packer);
+        vv_delete_rule_clear(&own->rule);
+        vv_layout_cache_clear(&own->bindings);
+    }
+    free(self.workers);
+    return status;
+}

@@ -1,0 +1,29 @@
+/* Packs the parts of one record: its key, its order, its row, and what the delete rule tests. */
+#pragma once
+
+#include "change/binding.h"
+
+/* One thread's. Zero is ready. Each call replaces the buffer that it fills. */
+typedef struct {
+    vv_buf key, old_key, order, row, tested, cell;
+    unsigned flags; /* of the row: VV_PARTIAL, VV_UNAVAILABLE */
+
+    /* Why a call returned false. */
+    const vv_bound *culprit; /* NULL if it is no one column */
+    vv_fit fit;
+    vv_misfit why;
+    bool value_misfits; /* rather than being missing */
+} vv_packer;
+
+VV_MUST_USE bool vv_pack_key(vv_packer *packer, const vv_binding *binding, const vv_value *values);
+/* The key before an update. A column of which `old` says nothing has not changed. */
+VV_MUST_USE bool vv_pack_old_key(vv_packer *packer, const vv_binding *binding,
+                                 const vv_value *values, const vv_binding *old,
+                                 const vv_value *old_values);
+VV_MUST_USE bool vv_pack_order(vv_packer *packer, const vv_binding *binding,
+                               const vv_value *values);
+VV_MUST_USE bool vv_pack_row(vv_packer *packer, const vv_binding *binding, const vv_value *values,
+                             bool partial);
+VV_MUST_USE bool vv_pack_tested(vv_packer *packer, const vv_binding *binding,
+                                const vv_value *values);
+void vv_packer_clear(vv_packer *packer);

@@ -1,0 +1,50 @@
+#include "change/shortcut.h"
+
+#include "table/rows.h"
+#include "util/bits.h"
+
+varve_status vv_shortcut_load(vv_shortcut *shortcut, const vv_table *table, vv_db *db,
+                              unsigned threads, size_t memory, vv_report *report,
+                              varve_error *err) {
+    if (!table->state.rows)
+        return VARVE_OK;
+    size_t needed = vv_prints_memory(table->row_numbers);
+    if (needed > memory / 2) {
+        if (needed != SIZE_MAX)
+            vv_notice(report,
+                      "every record is parsed; with --memory-limit %zuMB, unchanged ones would be "
+                      "skipped, which is several times faster",
+                      2 * needed / VV_MB + 1);
+        return VARVE_OK;
+    }
+    VV_CHECK(vv_table_dead_rows(table, db, &shortcut->dead, err));
+    VV_CHECK(vv_pages_alloc(&shortcut->ticked, (vv_bits_words(table->row_numbers) + 1) * 8, err));
+    vv_prints_file *files = VV_NEW(&shortcut->arena, vv_prints_file, table->data_count);
+    for (size_t i = 0; i < table->data_count; i++) {
+        const vv_data_file *data = &table->data[i];
+        files[i] = (vv_prints_file){vv_table_prints_path(table, &shortcut->arena, data->file.path),
+                                    data->first_row, (uint64_t)data->file.rows};
+    }
+    return vv_prints_load(table->store, files, table->data_count, shortcut->dead.data, threads,
+                          &shortcut->prints, err);
+}
+
+size_t vv_shortcut_sift(const vv_shortcut *shortcut, uint64_t seed, const vv_str *records,
+                        size_t count, uint32_t *wanted, vv_print *prints) {
+    if (shortcut->prints)
+        return vv_prints_tick(shortcut->prints, shortcut->ticked.data, records, count, seed, wanted,
+                              prints);
+    for (size_t i = 0; i < count; i++) {
+        wanted[i] = (uint32_t)i;
+        prints[i] = vv_print_of(records[i], seed);
+    }
+    return count;
+}
+
+void vv_shortcut_clear(vv_shortcut *shortcut) {
+    vv_prints_close(shortcut->prints);
+    vv_pages_clear(&shortcut->ticked);
+    vv_pages_clear(&shortcut->dead);
+    vv_arena_clear(&shortcut->arena);
+    *shortcut = (vv_shortcut){0};
+}

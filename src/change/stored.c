@@ -1,0 +1,229 @@
+#include "change/stored.h"
+
+#include "batch/format.h"
+#include "table/rows.h"
+#include "util/bits.h"
+#include "util/threads.h"
+
+typedef struct scan scan;
+struct scan {
+    const vv_columns *columns;
+    vv_db *db;
+    vv_report *report;
+    const uint64_t *wanted; /* NULL for every live row */
+    unsigned threads;
+    vv_changes *changes;
+    vv_profile *const *profiles;
+    varve_status (*visit)(const scan *self, unsigned worker, const vv_value *values,
+                          vv_arena *arena, varve_error *err);
+    struct carrier *carriers;
+
+    const uint64_t *dead;
+    const vv_data_file *file;
+    vv_reader *reader;
+};
+
+static varve_status scan_block(const scan *self, unsigned worker, const vv_block *block,
+                               vv_value *values, varve_error *err) {
+    VV_AUTO(vv_arena) arena = {0};
+    size_t last = self->columns->table->schema.count;
+    if (self->changes)
+        vv_changes_begin(self->changes, worker, self->file->first_row + block->first_row, 0);
+    for (size_t row = 0; row < block->rows; row++) {
+        vv_arena_reset(&arena);
+        vv_block_row(block, row, &arena, values);
+        uint64_t number = self->file->first_row + (uint64_t)values[last].exact;
+        if (!self->dead || !vv_bits_get(self->dead, number))
+            VV_CHECK(self->visit(self, worker, values, &arena, err));
+    }
+    if (self->changes)
+        VV_CHECK(vv_changes_end(self->changes, worker, err));
+    return vv_report_advance(self->report, block->rows, err);
+}
+
+static varve_status scan_blocks(void *context, size_t task, unsigned worker, varve_error *err) {
+    (void)task;
+    const scan *self = context;
+    VV_AUTO(vv_block) block = {0};
+    VV_AUTO(vv_arena) arena = {0};
+    vv_value *values = VV_NEW(&arena, vv_value, self->columns->table->schema.count + 1);
+    for (;;) {
+        VV_CHECK(vv_reader_next(self->reader, &block, err));
+        if (!block.rows)
+            return VARVE_OK;
+        VV_CHECK(scan_block(self, worker, &block, values, err));
+    }
+}
+
+static varve_status scan_file(scan *self, varve_error *err) {
+    const vv_data_file *file = self->file;
+    VV_AUTO(vv_pages) memory = {0};
+    size_t count = 0;
+    if (self->wanted) {
+        VV_CHECK(vv_pages_alloc(&memory, ((size_t)file->file.rows + 1) * sizeof(uint32_t), err));
+        const uint64_t *words = self->wanted + file->first_row / 64;
+        for (size_t at = 0; at < vv_bits_words((uint64_t)file->file.rows); at++)
+            for (uint64_t word = words[at]; word; word &= word - 1)
+                ((uint32_t *)memory.data)[count++] = (uint32_t)(at * 64) + __builtin_ctzll(word);
+        if (!count)
+            return VARVE_OK;
+    }
+    VV_OWNED(vv_reader) reader = NULL;
+    VV_CHECK(
+        vv_table_read_file(self->columns->table, self->db, file, memory.data, count, &reader, err));
+    self->reader = reader;
+    return vv_parallel(self->threads, self->threads, scan_blocks, self, err);
+}
+
+static varve_status scan_table(scan *self, varve_error *err) {
+    const vv_table *table = self->columns->table;
+    VV_AUTO(vv_pages) dead = {0};
+    if (!self->wanted)
+        VV_CHECK(vv_table_dead_rows(table, self->db, &dead, err));
+    self->dead = dead.data;
+    VV_CHECK(vv_report_stage(self->report, "reading the table",
+                             self->wanted ? 0 : table->row_numbers, err));
+    for (size_t i = 0; i < table->data_count; i++) {
+        self->file = &table->data[i];
+        VV_CHECK(scan_file(self, err));
+    }
+    return VARVE_OK;
+}
+
+static varve_status add_to_profiles(const scan *self, unsigned worker, const vv_value *values,
+                                    vv_arena *arena, varve_error *err) {
+    (void)worker, (void)arena, (void)err;
+    for (size_t i = 0; i < self->columns->slots.count; i++) {
+        int source = self->columns->slots.items[i].source;
+        if (self->profiles[i] && source >= 0)
+            vv_profile_add(self->profiles[i], &values[source], &(vv_spelling){0}, 0);
+    }
+    return VARVE_OK;
+}
+
+varve_status vv_stored_profile(const vv_columns *columns, vv_db *db, vv_profile *const *profiles,
+                               vv_report *report, varve_error *err) {
+    scan self = {columns, db, report, .threads = 1, .profiles = profiles, .visit = add_to_profiles};
+    return scan_table(&self, err);
+}
+
+/* A user's new type goes through text, as if the value were read again from a CSV file. */
+static vv_value converted(const vv_columns *columns, const vv_slot *slot, vv_value value,
+                          vv_arena *arena) {
+    if (value.kind == VV_V_STRING) {
+        vv_names nulls = vv_columns_nulls(columns, slot->field.name, (vv_names){0}, arena);
+        value.kind = vv_is_null_text(&value, nulls) ? VV_V_NULL : VV_V_CELL;
+    } else if (slot->field.kind == VV_STRING && value.kind != VV_V_NULL) {
+        VV_AUTO(vv_buf) text = {0};
+        vv_format_text(&text, &value);
+        value = (vv_value){VV_V_STRING, .text = vv_str_copy(arena, vv_buf_str(&text))};
+    }
+    return value;
+}
+
+static varve_status pack_stored(const vv_columns *columns, const vv_value *values, vv_arena *arena,
+                                vv_buf *out, varve_error *err) {
+    for (size_t i = 0; i < columns->slots.count; i++) {
+        const vv_slot *slot = &columns->slots.items[i];
+        if (!slot->stored || slot->source < 0)
+            continue;
+        vv_value value = values[slot->source];
+        vv_spelling spelling = {0};
+        if (slot->retyped) {
+            value = converted(columns, slot, value, arena);
+            spelling = vv_columns_spelling(columns, NULL, false);
+        }
+        if (value.kind == VV_V_NULL)
+            continue;
+        vv_buf_varint(out, (uint64_t)slot->field.id);
+        vv_misfit why;
+        if (vv_pack(out, &slot->field, &value, &spelling, &why) != VV_FITS)
+            return vv_fail(err, VARVE_EREFUSED, "a stored value in column %s: %s",
+                           vv_show_name(slot->field.name).text, why.text);
+    }
+    return VARVE_OK;
+}
+
+varve_status vv_stored_pack(const vv_columns *columns, const vv_value *values, vv_buf *out,
+                            varve_error *err) {
+    VV_AUTO(vv_arena) arena = {0};
+    return pack_stored(columns, values, &arena, out, err);
+}
+
+typedef struct carrier {
+    vv_buf row, key, order;
+    char apart[VV_CACHE_LINE];
+} carrier;
+
+/* The order values of a row that has them all; else it ranks lowest. */
+static vv_str order_from_row(const vv_columns *columns, carrier *own) {
+    own->order.len = 0;
+    for (size_t i = 0; i < columns->settings.order_by.count; i++) {
+        const vv_slot *slot = vv_columns_find(columns, columns->settings.order_by.items[i]);
+        vv_str packed = {0};
+        if (slot && slot->stored)
+            packed = vv_row_find(vv_buf_str(&own->row), slot->field.id);
+        if (!packed.len)
+            return (vv_str){0};
+        vv_order_add(&own->order, packed);
+    }
+    return (vv_str){own->order.data, VV_MIN(own->order.len, (size_t)VV_MAX_ORDER)};
+}
+
+/* The order that the index has under the row's key as it was. */
+static varve_status order_from_index(const vv_columns *columns, const vv_value *values,
+                                     carrier *own, vv_arena *arena, vv_str *order,
+                                     varve_error *err) {
+    const vv_table *table = columns->table;
+    own->key.len = 0;
+    for (size_t i = 0; i < columns->settings.key.count; i++) {
+        int source = vv_columns_find(columns, columns->settings.key.items[i])->source;
+        vv_misfit why;
+        if (vv_pack(&own->key, &table->schema.children[source], &values[source], &(vv_spelling){0},
+                    &why) != VV_FITS)
+            return vv_fail(err, VARVE_ECORRUPT, "a stored key is damaged: %s", why.text);
+    }
+    vv_entry entry = {.key = vv_table_key_hash(table, vv_buf_str(&own->key))};
+    VV_CHECK(vv_index_find(table->index, &entry, 1, arena, err));
+    *order = entry.order;
+    return VARVE_OK;
+}
+
+static varve_status carry(const scan *self, unsigned worker, const vv_value *values,
+                          vv_arena *arena, varve_error *err) {
+    const vv_columns *columns = self->columns;
+    const vv_settings *settings = &columns->settings;
+    carrier *own = &self->carriers[worker];
+    own->row.len = own->key.len = 0;
+    VV_CHECK(pack_stored(columns, values, arena, &own->row, err));
+    vv_change change = {VV_STORED, .held.row = vv_buf_str(&own->row)};
+    for (size_t i = 0; i < settings->key.count; i++) {
+        vv_str packed = vv_row_find(change.held.row, columns->key_ids[i]);
+        vv_buf_add(&own->key, packed.data, packed.len);
+    }
+    change.key = vv_table_key_hash(columns->table, vv_buf_str(&own->key));
+
+    if (columns->reorders) {
+        change.flags = VV_RAISES;
+        change.order = order_from_row(columns, own);
+    } else if (columns->rewrite == VV_REKEY && (settings->order_by.count || settings->positions)) {
+        change.flags = VV_RAISES;
+        VV_CHECK(order_from_index(columns, values, own, arena, &change.order, err));
+    }
+    return vv_changes_add(self->changes, worker, &change, NULL, err);
+}
+
+varve_status vv_stored_changes(const vv_columns *columns, vv_db *db, const uint64_t *wanted,
+                               vv_changes *changes, vv_report *report, varve_error *err) {
+    unsigned threads = changes->config.threads;
+    scan self = {columns, db, report, wanted, threads, changes, .visit = carry};
+    self.carriers = vv_alloc(threads, sizeof(carrier));
+    varve_status status = scan_table(&self, err);
+    for (carrier *own = self.carriers; own < self.carriers + threads; own++) {
+        vv_buf_clear(&own->row);
+        vv_buf_clear(&own->key);
+        vv_buf_clear(&own->order);
+    }
+    free(self.carriers);
+    return status;
+}

@@ -1,0 +1,18 @@
+/* The table's own rows, read back for a wider type, a rewrite or a partial change. */
+#pragma once
+
+#include "batch/profile.h"
+#include "change/columns.h"
+
+/* Adds the live values of the columns that `profiles` (one for each slot, or NULL) asks for. */
+VV_MUST_USE varve_status vv_stored_profile(const vv_columns *columns, vv_db *db,
+                                           vv_profile *const *profiles, vv_report *report,
+                                           varve_error *err);
+/* Adds a VV_STORED change for each row that has a bit in `wanted`, or for each live row if that is
+ * NULL. A value that its column's new type cannot hold is VARVE_EREFUSED. */
+VV_MUST_USE varve_status vv_stored_changes(const vv_columns *columns, vv_db *db,
+                                           const uint64_t *wanted, vv_changes *changes,
+                                           vv_report *report, varve_error *err);
+/* Appends a row of the table's view, packed in the attempt's columns. */
+VV_MUST_USE varve_status vv_stored_pack(const vv_columns *columns, const vv_value *values,
+                                        vv_buf *out, varve_error *err);

@@ -1,0 +1,224 @@
+/* The two feeds: the files of a run, and the table's dead letters. */
+#include "decode/decode.h"
+#include "job/job.h"
+
+/* The key's names come first, as the best evidence of where a header is. */
+static vv_names known_names(const vv_columns *columns, vv_arena *arena) {
+    const vv_settings *settings = &columns->settings;
+    size_t most = settings->key.count + columns->slots.count + columns->declared.count;
+    vv_names names = {VV_NEW(arena, const char *, most), 0};
+    for (size_t i = 0; i < settings->key.count; i++)
+        names.items[names.count++] = settings->key.items[i];
+    for (size_t i = 0; i < columns->slots.count; i++)
+        if (!vv_columns_among(columns, settings->key, columns->slots.items[i].field.name))
+            names.items[names.count++] = columns->slots.items[i].field.name;
+    for (size_t i = 0; i < columns->declared.count; i++)
+        if (!vv_columns_find(columns, columns->declared.children[i].name) &&
+            !vv_columns_among(columns, settings->key, columns->declared.children[i].name))
+            names.items[names.count++] = columns->declared.children[i].name;
+    return names;
+}
+
+static vv_decode_config decode_config(vv_attempt *attempt) {
+    const vv_job *job = attempt->job;
+    const vv_settings *settings = &attempt->columns.settings;
+    vv_names known = known_names(&attempt->columns, &attempt->arena);
+    /* A delete rule is the user's own account of an Op column. */
+    const char *unsaid = settings->delete_when ? "none" : NULL;
+    return (vv_decode_config){
+        .format = job->options->format,
+        .usual_format = settings->format,
+        .delimiter = (char)(settings->delimiter ? settings->delimiter[0] : 0),
+        .encoding = settings->encoding,
+        .names = settings->header.items,
+        .name_count = settings->header.count,
+        .skip_given = settings->skip_lines != NULL,
+        .skip_lines = settings->skip_lines ? strtoull(settings->skip_lines, NULL, 10) : 0,
+        .known = known.items,
+        .known_count = known.count,
+        .keyed = !attempt->columns.keyless,
+        .changes = job->mode != VV_SNAPSHOT,
+        .envelope = settings->envelope ? settings->envelope : unsaid,
+        .source_table = settings->source_table,
+        .threads = job->threads,
+        .db = job->db,
+        .temp_dir = vv_options_temp_dir(job->options)};
+}
+
+static varve_status read_files(void *context, const vv_sink *sink, varve_error *err) {
+    vv_attempt *attempt = context;
+    vv_decode_config config = decode_config(attempt);
+    return vv_decode(&attempt->job->inputs, &config, sink, err);
+}
+
+void vv_feed_files(vv_attempt *attempt) {
+    const vv_job *job = attempt->job;
+    vv_feed_input *inputs = VV_NEW(&attempt->arena, vv_feed_input, job->inputs.count);
+    attempt->feed = (vv_feed){attempt, read_files, inputs, job->inputs.count};
+    for (size_t i = 0; i < job->inputs.count; i++) {
+        inputs[i] = (vv_feed_input){job->inputs.items[i].name, job->options->partial,
+                                    job->mode == VV_SNAPSHOT};
+        attempt->feed.bytes += job->inputs.items[i].size;
+    }
+}
+
+/* Consecutive letters from one input, which are read again as one file. */
+typedef struct {
+    const vv_letter *letters;
+    size_t count;
+    uint64_t *starts; /* the line of that file on which each begins */
+} batch;
+
+typedef struct {
+    vv_attempt *attempt;
+    batch *batches;
+    size_t count;
+
+    /* While a batch is read: the sink sees the letters' own inputs and lines. */
+    const vv_sink *sink;
+    size_t current;
+    uint32_t first_chunk, end_chunk;
+} replaying;
+
+static uint64_t original_line(const replaying *self, uint64_t line) {
+    const batch *own = &self->batches[self->current];
+    size_t low = 0;
+    size_t high = own->count;
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        if (own->starts[middle] <= line)
+            low = middle;
+        else
+            high = middle;
+    }
+    return own->letters[low].line;
+}
+
+static varve_status replay_open(void *context, const vv_opened *opened, varve_error *err) {
+    const replaying *self = context;
+    vv_opened own = *opened;
+    own.input = self->current;
+    return self->sink->open(self->sink->self, &own, err);
+}
+
+static varve_status replay_begin(void *context, unsigned worker, uint32_t chunk, varve_error *err) {
+    replaying *self = context;
+    self->end_chunk = self->first_chunk + chunk + 1;
+    return self->sink->begin(self->sink->self, worker, self->first_chunk + chunk, err);
+}
+
+static varve_status replay_record(void *context, unsigned worker, const vv_record *record,
+                                  varve_error *err) {
+    const replaying *self = context;
+    vv_record own = *record;
+    own.line = original_line(self, record->line);
+    return self->sink->record(self->sink->self, worker, &own, err);
+}
+
+static varve_status replay_bad(void *context, unsigned worker, uint64_t line, vv_str raw,
+                               const char *cause, varve_error *err) {
+    const replaying *self = context;
+    return self->sink->bad(self->sink->self, worker, original_line(self, line), raw, cause, err);
+}
+
+static varve_status replay_end(void *context, unsigned worker, uint64_t progress,
+                               varve_error *err) {
+    const replaying *self = context;
+    return self->sink->end(self->sink->self, worker, progress, err);
+}
+
+static void replay_notice(void *context, const char *message) {
+    const replaying *self = context;
+    self->sink->notice(self->sink->self, message);
+}
+
+static uint64_t add_line(vv_buf *text, vv_str line) {
+    uint64_t lines = 1;
+    for (size_t i = 0; i < line.len; i++)
+        lines += line.data[i] == '\n';
+    vv_buf_add(text, line.data, line.len);
+    vv_buf_byte(text, '\n');
+    return lines;
+}
+
+static void batch_text(batch *own, vv_buf *text) {
+    vv_str header = own->letters[0].header;
+    uint64_t line = 1 + (header.len ? add_line(text, header) : 0);
+    for (size_t i = 0; i < own->count; i++) {
+        const vv_letter *letter = &own->letters[i];
+        /* One message may hold several rows, and so be several letters. */
+        bool again = i && letter->line == letter[-1].line &&
+                     vv_str_equal(letter->record, letter[-1].record);
+        own->starts[i] = again ? own->starts[i - 1] : line;
+        line += again ? 0 : add_line(text, letter->record);
+    }
+}
+
+static varve_status read_batch(replaying *self, varve_error *err) {
+    batch *own = &self->batches[self->current];
+    const vv_letter *first = own->letters;
+    vv_decode_config config = decode_config(self->attempt);
+    config.format = first->format;
+    config.encoding = "utf-8";
+    config.skip_given = true;
+    config.skip_lines = 0;
+    config.threads = 1;
+    if (!self->attempt->job->options->delimiter)
+        config.delimiter = first->delimiter;
+    if (first->header.len)
+        config.name_count = 0;
+    if (first->from_dump)
+        config.envelope = "none";
+
+    VV_AUTO(vv_buf) text = {0};
+    batch_text(own, &text);
+    VV_AUTO(vv_inputs) inputs = {0};
+    VV_CHECK(vv_inputs_add_bytes(&inputs, first->input, vv_buf_str(&text), config.temp_dir, err));
+    vv_sink sink = {.self = self,
+                    .open = replay_open,
+                    .begin = replay_begin,
+                    .record = replay_record,
+                    .bad = replay_bad,
+                    .end = replay_end,
+                    .notice = replay_notice};
+    return vv_decode(&inputs, &config, &sink, err);
+}
+
+static varve_status read_letters(void *context, const vv_sink *sink, varve_error *err) {
+    replaying *self = context;
+    self->sink = sink;
+    self->end_chunk = 0;
+    for (self->current = 0; self->current < self->count; self->current++) {
+        self->first_chunk = self->end_chunk;
+        VV_CHECK(read_batch(self, err));
+    }
+    return VARVE_OK;
+}
+
+static bool same_batch(const vv_letter *a, const vv_letter *b) {
+    return strcmp(a->input, b->input) == 0 && strcmp(a->format, b->format) == 0 &&
+           vv_str_equal(a->header, b->header) && a->delimiter == b->delimiter &&
+           a->partial == b->partial && a->from_dump == b->from_dump && a->line <= b->line &&
+           a->rejected_ms == b->rejected_ms;
+}
+
+varve_status vv_feed_letters(vv_attempt *attempt, varve_error *err) {
+    vv_arena *arena = &attempt->arena;
+    vv_letter *letters = NULL;
+    size_t count = 0;
+    if (!attempt->job->options->discard)
+        VV_CHECK(vv_table_letters(attempt->table, arena, &letters, &count, err));
+    replaying *self = VV_NEW(arena, replaying, 1);
+    *self = (replaying){attempt, VV_NEW(arena, batch, count)};
+    vv_feed_input *inputs = VV_NEW(arena, vv_feed_input, count);
+    for (size_t at = 0, end = 1; at < count; at = end++) {
+        while (end < count && same_batch(&letters[end - 1], &letters[end]))
+            end++;
+        const vv_letter *first = &letters[at];
+        inputs[self->count] = (vv_feed_input){
+            first->input, first->partial || attempt->job->options->partial, first->from_dump};
+        self->batches[self->count++] = (batch){first, end - at, VV_NEW(arena, uint64_t, end - at)};
+    }
+    attempt->feed = (vv_feed){self, read_letters, inputs, self->count};
+    return VARVE_OK;
+}

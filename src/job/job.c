@@ -1,0 +1,341 @@
+/* Connects the stages: feed, intake, apply, guards, commit. */
+#include "job/job.h"
+
+#include "batch/time.h"
+#include "change/stored.h"
+#include "change/survey.h"
+#include "commit/commit.h"
+#include "decode/position.h"
+#include "job/reading.h"
+#include "util/bits.h"
+#include "util/system.h"
+#include "util/threads.h"
+
+enum { PATIENCE_MS = 60000, MAX_THREADS = 16, LOGGED_INPUTS = 3 };
+#define DEFAULT_MEMORY (1024 * VV_MB)
+#define MEMORY_FOR_A_THREAD (32 * VV_MB)
+
+static void forget_reading(vv_attempt *attempt) {
+    vv_decision_clear(&attempt->decision);
+    vv_changes_close(attempt->changes);
+    attempt->changes = NULL;
+    vv_shortcut_clear(&attempt->shortcut);
+    vv_rejects_clear(&attempt->rejects);
+    attempt->rejects = (vv_rejects){VV_REJECTS_INIT};
+    vv_sightings_clear(&attempt->seen);
+}
+
+static void vv_attempt_clear(vv_attempt *attempt) {
+    forget_reading(attempt);
+    vv_buf_clear(&attempt->position);
+    vv_columns_clear(&attempt->columns);
+    vv_condition_close(attempt->condition);
+    vv_table_close(attempt->table);
+    vv_arena_clear(&attempt->arena);
+}
+
+static varve_status set_as_of(vv_attempt *attempt, varve_error *err) {
+    const char *given = attempt->job->options->as_of;
+    int64_t last = attempt->table->state.as_of_ms;
+    bool loads = attempt->job->mode == VV_SNAPSHOT || attempt->job->mode == VV_UPSERT_FILES;
+    attempt->as_of_ms = loads ? VV_MAX(vv_now_ms(), last) : last;
+    if (!given)
+        return VARVE_OK;
+    VV_CHECK(vv_time_option_parse(given, &attempt->as_of_ms, err));
+    if (attempt->as_of_ms >= last || !attempt->table->exists)
+        return VARVE_OK;
+    VV_AUTO(vv_buf) shown = {0};
+    vv_timestamp_add(&shown, last * 1000, true);
+    return vv_fail(err, VARVE_EREFUSED, "--as-of %s is earlier than the table's last load, %s",
+                   given, vv_buf_cstr(&shown));
+}
+
+static varve_status set_position(vv_attempt *attempt, varve_error *err) {
+    const vv_settings *settings = &attempt->columns.settings;
+    const char *given = attempt->job->options->position;
+    if (given && settings->order_by.count)
+        return vv_fail(err, VARVE_EUSAGE,
+                       "--position is for a table ordered by position in a log, and this one has "
+                       "--order-by");
+    if (given)
+        return vv_position_parse(given, &attempt->position, err);
+    if (settings->positions && attempt->job->mode == VV_SNAPSHOT)
+        return vv_fail(err, VARVE_EUSAGE,
+                       "the table is ordered by position in the source's log, so a dump needs "
+                       "--position: one from before the export and its open transactions began");
+    return VARVE_OK;
+}
+
+static varve_status open_attempt(vv_attempt *attempt, varve_error *err) {
+    vv_job *job = attempt->job;
+    bool creates = job->mode == VV_SNAPSHOT || job->mode == VV_UPSERT_FILES;
+    VV_CHECK(vv_table_open(job->location, !creates, &attempt->table, err));
+    vv_table *table = attempt->table;
+    VV_CHECK(vv_table_view(table, NULL, err));
+    VV_CHECK(vv_table_load_state(table, err));
+    VV_CHECK(vv_index_check(table->index, err));
+    attempt->seed = table->exists ? table->settings.seed : vv_random();
+    attempt->parses_all = job->options->full_parse;
+    VV_CHECK(vv_configure(attempt, err));
+    VV_CHECK(set_as_of(attempt, err));
+    VV_CHECK(set_position(attempt, err));
+    if (job->mode == VV_REPLAY)
+        return vv_feed_letters(attempt, err);
+    vv_feed_files(attempt);
+    return VARVE_OK;
+}
+
+static varve_status survey(vv_attempt *attempt, varve_error *err) {
+    vv_job *job = attempt->job;
+    forget_reading(attempt);
+    VV_CHECK(vv_configure(attempt, err));
+    VV_AUTO(vv_survey)
+    found = {&attempt->columns, &attempt->feed, &attempt->seen, &job->report, job->db, job->threads};
+    VV_CHECK(vv_survey_run(&found, err));
+    VV_CHECK(vv_check_tables(&attempt->seen, &attempt->columns, err));
+    VV_CHECK(vv_survey_evolve(&found, err));
+    VV_CHECK(vv_check_names(attempt, err));
+    attempt->surveyed = true;
+    return vv_columns_freeze(&attempt->columns, err);
+}
+
+static varve_status take_input(vv_attempt *attempt, varve_error *err) {
+    vv_job *job = attempt->job;
+    const varve_options *options = job->options;
+    vv_columns *columns = &attempt->columns;
+    forget_reading(attempt);
+    attempt->changes =
+        vv_changes_new(&(vv_changes_config){.seed = attempt->seed,
+                                            .keyless = columns->keyless,
+                                            .source_time_ms = attempt->table->state.source_time_ms,
+                                            .threads = job->threads,
+                                            .memory = job->memory,
+                                            .temp_dir = vv_options_temp_dir(options)});
+    /* Letters that are still bad stay letters. */
+    bool unlimited = job->mode == VV_REPLAY && !options->max_errors.given;
+    attempt->rejects.allowed = unlimited ? UINT64_MAX : options->max_errors.value;
+
+    bool dump = job->mode == VV_SNAPSHOT;
+    bool fills_in = options->missing_columns && strcmp(options->missing_columns, "null") == 0;
+    bool ticks = !attempt->parses_all && !columns->rewrite && !columns->reorders;
+    attempt->intake = (vv_intake){.columns = columns,
+                                  .feed = &attempt->feed,
+                                  .changes = attempt->changes,
+                                  .rejects = &attempt->rejects,
+                                  .seen = &attempt->seen,
+                                  .report = &job->report,
+                                  .db = job->db,
+                                  .condition = attempt->condition,
+                                  .surveyed = attempt->surveyed,
+                                  .dump = dump,
+                                  .needs_all_columns = dump && !fills_in,
+                                  .has_position = options->position != NULL,
+                                  .position = vv_buf_str(&attempt->position),
+                                  .shortcut = ticks ? &attempt->shortcut : NULL};
+    return vv_intake_run(&attempt->intake, err);
+}
+
+static varve_status read_input(vv_attempt *attempt, varve_error *err) {
+    varve_status status = take_input(attempt, err);
+    if (attempt->intake.wants_survey && status != VARVE_ECANCELLED) {
+        VV_CHECK(survey(attempt, err));
+        status = take_input(attempt, err);
+    }
+    if (status && !attempt->rejects.gave_up)
+        return status;
+    VV_CHECK(vv_check_tables(&attempt->seen, &attempt->columns, err));
+    if (status) {
+        VV_AUTO(vv_problems) problems = {0};
+        vv_rejects_problems(&attempt->rejects, &problems);
+        return vv_problems_status(&problems, VARVE_EREFUSED, err);
+    }
+    attempt->columns.settings.positions |= attempt->intake.positions;
+    if (!attempt->surveyed)
+        VV_CHECK(vv_check_names(attempt, err));
+    return vv_changes_seal(attempt->changes, err);
+}
+
+static varve_status add_stored_rows(vv_attempt *attempt, const vv_apply *apply, varve_error *err) {
+    const vv_columns *columns = &attempt->columns;
+    bool all = columns->rewrite || columns->reorders;
+    if (!attempt->table->state.rows || (!all && !attempt->changes->partial))
+        return VARVE_OK;
+    VV_AUTO(vv_pages) wanted = {0};
+    if (!all) {
+        VV_CHECK(vv_pages_alloc(&wanted, vv_bits_words(attempt->table->row_numbers) * 8, err));
+        VV_CHECK(vv_apply_wanted(apply, wanted.data, err));
+    }
+    VV_CHECK(
+        vv_stored_changes(columns, apply->db, wanted.data, attempt->changes, apply->report, err));
+    return vv_changes_seal(attempt->changes, err);
+}
+
+static vv_dump dump_of(vv_attempt *attempt) {
+    const char *rule = attempt->job->options->duplicates;
+    const vv_intake *intake = &attempt->intake;
+    return (vv_dump){.deletes = !intake->unreadable,
+                     .keeps_last = rule && strcmp(rule, "last") == 0,
+                     .has_position = intake->has_position,
+                     .position = intake->position,
+                     .printed = intake->printed,
+                     .ticked = attempt->shortcut.ticked.data,
+                     .prints = attempt->shortcut.prints};
+}
+
+static varve_status decide(vv_attempt *attempt, vv_apply *apply, vv_dump *dump, varve_error *err) {
+    vv_job *job = attempt->job;
+    VV_CHECK(read_input(attempt, err));
+    *dump = dump_of(attempt);
+    *apply = (vv_apply){.table = attempt->table,
+                        .db = job->db,
+                        .report = &job->report,
+                        .changes = attempt->changes,
+                        .schema = &attempt->columns.schema,
+                        .dump = job->mode == VV_SNAPSHOT ? dump : NULL,
+                        .rewrite = attempt->columns.rewrite,
+                        .forget_after = attempt->columns.settings.forget_after,
+                        .sample = job->options->dry_run && job->options->on_sample};
+    VV_CHECK(add_stored_rows(attempt, apply, err));
+    return vv_apply_decide(apply, &attempt->decision, err);
+}
+
+static const char *logged_inputs(vv_attempt *attempt) {
+    const vv_inputs *inputs = &attempt->job->inputs;
+    VV_AUTO(vv_buf) text = {0};
+    for (size_t i = 0; i < inputs->count && i < LOGGED_INPUTS; i++)
+        vv_buf_printf(&text, "%s%s", i ? ", " : "", vv_input_base_name(&inputs->items[i]));
+    if (inputs->count > LOGGED_INPUTS)
+        vv_buf_printf(&text, " and %zu more", inputs->count - LOGGED_INPUTS);
+    return vv_readable(&attempt->arena, vv_buf_str(&text)).data;
+}
+
+static varve_status write_and_commit(vv_attempt *attempt, const vv_apply *apply,
+                                     varve_summary *summary, varve_error *err) {
+    const vv_job *job = attempt->job;
+    const vv_columns *columns = &attempt->columns;
+    if (attempt->shortcut.prints)
+        vv_prints_refresh(attempt->shortcut.prints);
+    vv_shortcut_clear(&attempt->shortcut);
+
+    VV_AUTO(vv_applied) result = {0};
+    varve_status status = vv_apply_write(apply, &attempt->decision, &result, err);
+    if (!status)
+        status = vv_report_stage(apply->report, "committing", 0, err);
+    if (status) {
+        vv_abandon(attempt->table, &result);
+        return status == VARVE_EINDOUBT ? VARVE_EIO : status;
+    }
+    vv_commit_plan plan = {.command = job->command,
+                           .inputs = logged_inputs(attempt),
+                           .schema = &columns->schema,
+                           .key_ids = columns->key_ids,
+                           .key_count = columns->settings.key.count,
+                           .settings = &columns->settings,
+                           .results = &result,
+                           .result_count = 1,
+                           .replaces_all = columns->rewrite != VV_KEEP_FILES,
+                           .floor = attempt->decision.floor,
+                           .as_of_ms = attempt->as_of_ms,
+                           .as_of_given = job->options->as_of != NULL,
+                           .source_time_ms = attempt->changes->source_time_ms,
+                           .letters = vv_rejects_letters(&attempt->rejects),
+                           .letter_count = attempt->rejects.all.count,
+                           .drop_dump_letters = job->mode == VV_SNAPSHOT,
+                           .drop_all_letters = job->mode == VV_REPLAY,
+                           .threads = job->threads,
+                           .forget_before = attempt->decision.forget_before};
+    return vv_commit(attempt->table, &plan, summary, err);
+}
+
+static varve_summary summary_of(const vv_attempt *attempt) {
+    const vv_tally *tally = &attempt->decision.tally;
+    const vv_state *state = &attempt->table->state;
+    return (varve_summary){.size = sizeof(varve_summary),
+                           .inserted = tally->inserted,
+                           .updated = tally->updated,
+                           .deleted = tally->deleted,
+                           .unchanged = tally->unchanged,
+                           .stale = tally->stale,
+                           .rejected = attempt->rejects.all.count,
+                           .records = attempt->intake.records,
+                           .parsed = attempt->intake.parsed,
+                           .rows = state->rows + tally->inserted - tally->deleted,
+                           .snapshot_id = state->snapshot_id};
+}
+
+/* With no record and no header there are no columns to make a table of. */
+static varve_status refuse_if_shapeless(vv_attempt *attempt, bool *nothing, varve_error *err) {
+    const vv_columns *columns = &attempt->columns;
+    *nothing = !attempt->table->exists && !columns->schema.count;
+    if (!*nothing)
+        return VARVE_OK;
+    if (attempt->rejects.all.count)
+        return vv_fail(err, VARVE_EREFUSED,
+                       "no record of the input can be read, so there is no table to keep them in; "
+                       "the first, on line %llu: %s",
+                       (unsigned long long)vv_rejects_letters(&attempt->rejects)->line,
+                       vv_rejects_letters(&attempt->rejects)->reason);
+    if (attempt->job->mode == VV_SNAPSHOT || attempt->intake.records)
+        return vv_fail(err, VARVE_EREFUSED, "the input has no columns to make a table of");
+    return VARVE_OK;
+}
+
+static varve_status attempt_once(vv_job *job, varve_summary *summary, varve_error *err) {
+    VV_AUTO(vv_attempt)
+    attempt = {.job = job, .seen = VV_SIGHTINGS_INIT, .rejects = {VV_REJECTS_INIT}};
+    VV_CHECK(open_attempt(&attempt, err));
+    vv_apply apply = {0};
+    vv_dump dump = {0};
+    VV_CHECK(decide(&attempt, &apply, &dump, err));
+    if (attempt.decision.tally.doubts) { /* a repeated key: only a full parse knows its lines */
+        attempt.parses_all = true;
+        VV_CHECK(decide(&attempt, &apply, &dump, err));
+    }
+    VV_CHECK(vv_check_guards(&attempt, err));
+    bool nothing = false;
+    VV_CHECK(refuse_if_shapeless(&attempt, &nothing, err));
+    *summary = summary_of(&attempt);
+    if (!job->options->dry_run && !nothing)
+        VV_CHECK(write_and_commit(&attempt, &apply, summary, err));
+    return vv_tell_outcome(&attempt, err);
+}
+
+static varve_status attempt_patiently(vv_job *job, varve_summary *summary, varve_error *err) {
+    int64_t first_loss = 0;
+    for (unsigned losses = 0;; losses++) {
+        varve_status status = attempt_once(job, summary, err);
+        if (status != VARVE_ECONFLICT)
+            return status;
+        first_loss = losses ? first_loss : vv_now_ms();
+        if (vv_now_ms() - first_loss > PATIENCE_MS)
+            return vv_fail(err, status,
+                           "other writers kept changing %s for a minute; nothing of this run was "
+                           "committed",
+                           job->location);
+        vv_sleep_ms((int64_t)(vv_random() % (20U << VV_MIN(losses, 5U))));
+    }
+}
+
+varve_status vv_job_run(vv_job *job, const char *const *inputs, size_t input_count,
+                        varve_summary *summary, varve_error *err) {
+    const varve_options *options = job->options;
+    job->memory = options->memory_limit ? options->memory_limit : DEFAULT_MEMORY;
+    size_t affordable = VV_MAX(job->memory / MEMORY_FOR_A_THREAD, 1U);
+    unsigned usual = (unsigned)VV_MIN(VV_MIN(vv_cpu_count(), (unsigned)MAX_THREADS), affordable);
+    job->threads = options->threads ? options->threads : usual;
+    job->report = (vv_report){options->on_progress, options->progress_context, options->on_notice,
+                              options->notice_context, VV_REPORT_INIT};
+    const char *temp_dir = vv_options_temp_dir(options);
+    job->db = vv_db_new(&(vv_db_config){job->threads, job->memory / 2, temp_dir});
+    vv_db_warm(job->db);
+
+    varve_status status = VARVE_OK;
+    if (input_count)
+        status = vv_inputs_open(inputs, input_count, temp_dir, &job->inputs, err);
+    if (!status)
+        status = attempt_patiently(job, summary, err);
+    vv_inputs_clear(&job->inputs);
+    vv_db_close(job->db);
+    vv_report_clear(&job->report);
+    return status;
+}
