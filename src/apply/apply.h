@@ -10,7 +10,7 @@
 
 /* For changes that are all the rows of the source. */
 typedef struct {
-    bool deletes; /* the rows that it lacks */
+    bool deletes;    /* the rows that it lacks */
     bool keeps_last; /* of the records with one key, rather than the first */
     bool has_position;
     vv_str position;
@@ -33,13 +33,13 @@ typedef struct {
 
 typedef struct {
     uint64_t inserted, updated, deleted, unchanged, stale;
-    uint64_t truncated; /* of the table's rows, whether or not they came back */
+    uint64_t truncated;           /* of the table's rows, whether or not they came back */
     uint64_t unfilled, restarted; /* as in apply/fold.h */
-    uint64_t repeats;   /* records of a dump whose key another one has */
-    uint64_t doubts;    /* keys that were both parsed and ticked */
-    uint64_t merged;    /* stored rows that a new type has given the key of another */
-    uint64_t live_seen; /* live entries met in the index */
-    uint64_t rows, entries; /* to be written */
+    uint64_t repeats;             /* records of a dump whose key another one has */
+    uint64_t doubts;              /* keys that were both parsed and ticked */
+    uint64_t merged;              /* stored rows that a new type has given the key of another */
+    uint64_t live_seen;           /* live entries met in the index */
+    uint64_t rows, entries;       /* to be written */
 } vv_tally;
 
 /* The numbers of two changes with one key. */

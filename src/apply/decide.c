@@ -229,8 +229,8 @@ static varve_status decide_part(void *context, size_t task, unsigned worker, var
     const vv_apply *apply = all->apply;
     decider *self = &all->workers[worker];
     /* Counting in a copy keeps the workers off each other's cache lines. */
-    vv_part part = {.range = {(unsigned)task << (8 - all->part_bits),
-                              ((unsigned)task + 1) << (8 - all->part_bits)}};
+    vv_part part = {.range = {(unsigned)task << (8 - all->part_bits), ((unsigned)task + 1)
+                                                                          << (8 - all->part_bits)}};
     self->recorder.part = &part;
 
     VV_OWNED(vv_cursor) cursor = NULL;
@@ -344,7 +344,8 @@ varve_status vv_apply_decide(const vv_apply *apply, vv_decision *out, varve_erro
     }
 
     deciding all = {.apply = apply, .decision = out};
-    all.walks = apply->dump || apply->rewrite != VV_KEEP_FILES || changes->truncates.count || changes->config.keyless;
+    all.walks = apply->dump || apply->rewrite != VV_KEEP_FILES || changes->truncates.count ||
+                changes->config.keyless;
     all.slice_bits = VV_MAX(vv_slice_bits(changes), bits_for_threads(&all));
     all.part_bits = VV_MIN(all.slice_bits, 8U);
     out->part_count = (size_t)1 << all.part_bits;

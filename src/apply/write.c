@@ -1,6 +1,6 @@
 /* Writes a decision down: data files, a delete file and index runs, all at once. */
-#include "apply/winners.h"
 #include "sql/write.h"
+#include "apply/winners.h"
 #include "util/bits.h"
 #include "util/threads.h"
 

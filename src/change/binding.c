@@ -147,11 +147,12 @@ static bool check_needed(vv_columns *columns, const char *input, const char *fla
             continue;
         const vv_slot *slot = vv_columns_find(columns, name);
         if (slot) {
-            vv_problem(problems,
-                       "%s has no column %s, which the table's %s needs: if it has a new name, give "
-                       "--rename '%s=%s'",
-                       input, vv_show_name(name).text, flag, name,
-                       successor(name, strangers(columns, shown)));
+            vv_problem(
+                problems,
+                "%s has no column %s, which the table's %s needs: if it has a new name, give "
+                "--rename '%s=%s'",
+                input, vv_show_name(name).text, flag, name,
+                successor(name, strangers(columns, shown)));
             continue;
         }
         const char *hint = vv_columns_hint(columns, name, shown);

@@ -41,7 +41,8 @@ vv_changes *vv_changes_new(const vv_changes_config *config) {
     changes->config = *config;
     changes->spill =
         vv_spill_new(config->temp_dir, VV_MIN(config->memory / 8, 64 * VV_MB), config->threads);
-    struct vv_changes_state *state = changes->state = vv_alloc(1, sizeof *state + config->threads * sizeof(adder));
+    struct vv_changes_state *state = changes->state =
+        vv_alloc(1, sizeof *state + config->threads * sizeof(adder));
     pthread_mutex_init(&state->lock, NULL);
     state->bundle_bytes = VV_MIN(config->memory / 32 / config->threads, 2 * VV_MB);
     return changes;

@@ -1,8 +1,8 @@
 /* The changes of one attempt: what every mode produces, and all that apply takes.
  *
- * A change is kept in two parts. Its row waits in a segment, in order of arrival, which is the order
- * in which rows are written. Its ticket is all that deciding needs, and comes back sorted by key
- * hash, a slice of the hashes at a time. Both spill, so memory does not follow the input. */
+ * A change is kept in two parts. Its row waits in a segment, in order of arrival, which is the
+ * order in which rows are written. Its ticket is all that deciding needs, and comes back sorted by
+ * key hash, a slice of the hashes at a time. Both spill, so memory does not follow the input. */
 #pragma once
 
 #include "change/segment.h"

@@ -9,10 +9,10 @@
 
 typedef struct {
     vv_field field;
-    bool stored;   /* else it is excluded, and here because the order or the delete rule uses it */
-    bool fresh;    /* its type comes from this run's input */
-    bool retyped;  /* by the user, so that its stored values are converted */
-    int source;    /* its place in the table's schema, or -1 */
+    bool stored;  /* else it is excluded, and here because the order or the delete rule uses it */
+    bool fresh;   /* its type comes from this run's input */
+    bool retyped; /* by the user, so that its stored values are converted */
+    int source;   /* its place in the table's schema, or -1 */
     vv_spelling spelling; /* what a survey has settled */
 } vv_slot;
 

@@ -22,10 +22,11 @@ static varve_status add_column(vv_columns *columns, const vv_finding *finding,
         declared ? *declared : vv_profile_type(finding->profiles[0], spelling, &columns->arena);
     VV_CHECK(vv_columns_add(columns, finding->name, &type, err));
     if (finding->has_default && columns->table->state.rows)
-        vv_columns_tell(columns,
-                        "the source gives column %s a default, but older rows hold NULL in it until "
-                        "a dump or a change fills them",
-                        vv_show_name(finding->name).text);
+        vv_columns_tell(
+            columns,
+            "the source gives column %s a default, but older rows hold NULL in it until "
+            "a dump or a change fills them",
+            vv_show_name(finding->name).text);
     return VARVE_OK;
 }
 
@@ -41,8 +42,8 @@ static void widen(vv_columns *columns, vv_slot *slot, const vv_finding *finding,
         vv_columns_tell(columns, "column %s had only NULLs, and is now %s",
                         vv_show_name(old.name).text, type);
     else
-        vv_columns_tell(columns, "column %s is widened from %s to %s%s", vv_show_name(old.name).text,
-                        vv_type_name(&columns->arena, &old), type,
+        vv_columns_tell(columns, "column %s is widened from %s to %s%s",
+                        vv_show_name(old.name).text, vv_type_name(&columns->arena, &old), type,
                         cost == VV_WIDEN_REWRITE ? ", which rewrites the table" : "");
     if (cost == VV_WIDEN_REWRITE)
         vv_columns_rewrite(columns, VV_REWRITE);

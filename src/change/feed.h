@@ -27,7 +27,8 @@ typedef struct {
     VV_VEC(const char *) tables;
     bool mixed; /* there are several source tables; read it atomically */
 } vv_sightings;
-#define VV_SIGHTINGS_INIT {.lock = PTHREAD_MUTEX_INITIALIZER}
+#define VV_SIGHTINGS_INIT                                                                          \
+    { .lock = PTHREAD_MUTEX_INITIALIZER }
 
 void vv_sight_layout(vv_sightings *seen, const vv_columns *columns, const vv_layout *layout);
 bool vv_sighted(const vv_sightings *seen, const vv_columns *columns, const char *name);

@@ -88,16 +88,16 @@ static varve_status open_input(void *context, const vv_opened *opened, varve_err
     vv_intake *intake = self->intake;
     const vv_feed_input *input = self->input = &intake->feed->inputs[opened->input];
     bool csv = strcmp(opened->format, "csv") == 0;
-    self->reject = (vv_reject){
-        .letter = {.input = input->name,
-                   .rejected_ms = vv_now_ms(),
-                   .format = csv ? "csv" : "json",
-                   .header = vv_str_copy(&intake->rejects->arena, opened->header),
-                   .delimiter = opened->delimiter,
-                   .partial = input->partial,
-                   .from_dump = input->from_dump},
-        .input = opened->input,
-        .in_rows = strcmp(opened->format, "parquet") == 0};
+    self->reject =
+        (vv_reject){.letter = {.input = input->name,
+                               .rejected_ms = vv_now_ms(),
+                               .format = csv ? "csv" : "json",
+                               .header = vv_str_copy(&intake->rejects->arena, opened->header),
+                               .delimiter = opened->delimiter,
+                               .partial = input->partial,
+                               .from_dump = input->from_dump},
+                    .input = opened->input,
+                    .in_rows = strcmp(opened->format, "parquet") == 0};
     intake->own_layouts |= !opened->layout;
     if (!opened->layout)
         return VARVE_OK;
@@ -238,9 +238,9 @@ static varve_status take_upsert(const taking *self, taker *own, const vv_record 
                                 const vv_binding *binding, vv_change *change, varve_error *err) {
     const vv_intake *intake = self->intake;
     vv_packer *packer = &own->packer;
-    if (record->old_layout && !vv_pack_old_key(packer, binding, record->values,
-                                               binding_of(self, own, record->old_layout),
-                                               record->old_values))
+    if (record->old_layout &&
+        !vv_pack_old_key(packer, binding, record->values, binding_of(self, own, record->old_layout),
+                         record->old_values))
         return take_misfit(self, own, record, &change->key, err);
     if (intake->condition && !vv_pack_tested(packer, binding, record->values))
         return take_misfit(self, own, record, &change->key, err);
@@ -313,7 +313,8 @@ static varve_status take_record(void *context, unsigned worker, const vv_record 
     if (unsettled && !intake->surveyed)
         return ask_for_survey(own, err);
     if (unsettled)
-        return vv_fail(err, VARVE_EREFUSED, "%s changed while it was being read", self->input->name);
+        return vv_fail(err, VARVE_EREFUSED, "%s changed while it was being read",
+                       self->input->name);
     if (binding->clash) {
         own->unreadable = true;
         return reject_record(self, record, NULL, binding->clash, err);

@@ -66,8 +66,9 @@ void vv_rejects_problems(vv_rejects *rejects, vv_problems *problems) {
                    "over %zu bad records; --max-errors N keeps up to N of them as dead letters",
                    count - 1);
     else
-        vv_problem(problems, "%zu bad record%s; --max-errors %zu keeps %s and loads the rest", count,
-                   vv_plural(count), count, count == 1 ? "it as a dead letter" : "them as dead letters");
+        vv_problem(problems, "%zu bad record%s; --max-errors %zu keeps %s and loads the rest",
+                   count, vv_plural(count), count,
+                   count == 1 ? "it as a dead letter" : "them as dead letters");
 }
 
 const vv_letter *vv_rejects_letters(vv_rejects *rejects) {

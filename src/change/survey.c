@@ -7,7 +7,7 @@
 /* What to do with one column of a layout. */
 typedef struct {
     int input;
-    bool identifies; /* it is in the key or the order, which are all that count of a delete */
+    bool identifies;     /* it is in the key or the order, which are all that count of a delete */
     vv_profile *profile; /* NULL until a record that counts has it */
     bool settled;        /* no value can change its type */
     vv_spelling spelling;

@@ -169,7 +169,8 @@ static bool changes_state(const vv_state *old, const vv_commit_plan *plan) {
 
 static varve_status add_snapshot(committing *self, const char *state_name, varve_error *err) {
     const varve_summary *summary = self->summary;
-#define COUNT(name) {"varve." #name, vv_arena_printf(&self->arena, "%" PRIu64, summary->name)}
+#define COUNT(name)                                                                                \
+    { "varve." #name, vv_arena_printf(&self->arena, "%" PRIu64, summary->name) }
     const vv_property properties[] = {
         {VV_STATE_PROPERTY, state_name},
         {"varve.command", self->plan->command},

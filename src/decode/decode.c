@@ -100,6 +100,8 @@ static varve_status decode_text(vv_decoding *decoding, format declared, varve_er
     VV_CHECK(vv_scan_head(decoding, HEAD_BYTES, &head, &whole, err));
     const char *text = vv_buf_cstr(&head);
     format chosen = declared;
+    if (!chosen && config->usual_format && !format_of_name(decoding->input))
+        chosen = format_called(config->usual_format, strlen(config->usual_format));
     if (!chosen)
         chosen = !config->name_count && is_json(text) ? JSON : format_of_name(decoding->input);
     bool blank = whole && after_blanks(text) == text + head.len;

@@ -8,6 +8,7 @@
 /* What the user declared. Whatever is zero is detected. */
 typedef struct {
     const char *format;
+    const char *usual_format; /* for a text input whose name shows none */
     char delimiter;
     const char *encoding;
     /* With --no-header, the names of the columns, in order. */

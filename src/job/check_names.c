@@ -87,9 +87,10 @@ varve_status vv_check_names(vv_attempt *attempt, varve_error *err) {
     if (!attempt->seen.columns.count)
         return VARVE_OK;
     if (!settings->key.count && !columns->keyless)
-        vv_problem(&problems,
-                   "a new table needs --key, with the columns that identify a row; the input has %s",
-                   vv_names_shown(vv_sighted_columns(&attempt->seen), &columns->arena));
+        vv_problem(
+            &problems,
+            "a new table needs --key, with the columns that identify a row; the input has %s",
+            vv_names_shown(vv_sighted_columns(&attempt->seen), &columns->arena));
     VV_CHECK(add_declared(&self, err));
     check_all(&self, "--key", settings->key, true);
     check_all(&self, "--order-by", settings->order_by, true);

@@ -26,7 +26,8 @@ static varve_status set_key(vv_columns *columns, const varve_options *options, v
         columns->keyless = options->no_key;
         return VARVE_OK;
     }
-    if ((!options->key.count && !options->no_key) || same_columns(columns, options->key, *key, false))
+    if ((!options->key.count && !options->no_key) ||
+        same_columns(columns, options->key, *key, false))
         return VARVE_OK;
     if (columns->keyless)
         return vv_fail(err, VARVE_EUSAGE,
@@ -192,8 +193,8 @@ varve_status vv_configure(vv_attempt *attempt, varve_error *err) {
     for (size_t i = 0; i < options->drops.count; i++)
         VV_CHECK(vv_alter_drop(columns, options->drops.items[i], err));
     for (size_t i = 0; i < options->renames.count; i += 2)
-        VV_CHECK(
-            vv_alter_rename(columns, options->renames.items[i], options->renames.items[i + 1], err));
+        VV_CHECK(vv_alter_rename(columns, options->renames.items[i], options->renames.items[i + 1],
+                                 err));
     VV_CHECK(set_key(columns, options, err));
     VV_CHECK(set_order(columns, options, err));
     VV_CHECK(check_keyless(attempt, err));

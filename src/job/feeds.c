@@ -147,8 +147,8 @@ static void batch_text(batch *own, vv_buf *text) {
     for (size_t i = 0; i < own->count; i++) {
         const vv_letter *letter = &own->letters[i];
         /* One message may hold several rows, and so be several letters. */
-        bool again = i && letter->line == letter[-1].line &&
-                     vv_str_equal(letter->record, letter[-1].record);
+        bool again =
+            i && letter->line == letter[-1].line && vv_str_equal(letter->record, letter[-1].record);
         own->starts[i] = again ? own->starts[i - 1] : line;
         line += again ? 0 : add_line(text, letter->record);
     }

@@ -22,7 +22,8 @@ static void add_key(vv_attempt *attempt, vv_str row, vv_buf *out) {
         vv_value value = vv_unpack(vv_row_find(row, field->id), field, &attempt->arena);
         VV_AUTO(vv_buf) text = {0};
         vv_format_text(&text, &value);
-        vv_buf_printf(out, "%s%s = %s", i ? ", " : "", field->name, vv_show(vv_buf_str(&text)).text);
+        vv_buf_printf(out, "%s%s = %s", i ? ", " : "", field->name,
+                      vv_show(vv_buf_str(&text)).text);
     }
 }
 
@@ -78,9 +79,10 @@ static void check_deletes(vv_attempt *attempt, vv_problems *problems) {
                    whole_input(attempt), attempt->intake.records,
                    vv_plural(attempt->intake.records), extent, deleted);
     else
-        vv_problem(problems,
-                   "a truncate in %s would delete %s; if that is meant, give --max-deletes %" PRIu64,
-                   whole_input(attempt), extent, deleted);
+        vv_problem(
+            problems,
+            "a truncate in %s would delete %s; if that is meant, give --max-deletes %" PRIu64,
+            whole_input(attempt), extent, deleted);
 }
 
 varve_status vv_check_guards(vv_attempt *attempt, varve_error *err) {

@@ -90,7 +90,8 @@ static varve_status survey(vv_attempt *attempt, varve_error *err) {
     forget_reading(attempt);
     VV_CHECK(vv_configure(attempt, err));
     VV_AUTO(vv_survey)
-    found = {&attempt->columns, &attempt->feed, &attempt->seen, &job->report, job->db, job->threads};
+    found = {&attempt->columns, &attempt->feed, &attempt->seen,
+             &job->report,      job->db,        job->threads};
     VV_CHECK(vv_survey_run(&found, err));
     VV_CHECK(vv_check_tables(&attempt->seen, &attempt->columns, err));
     VV_CHECK(vv_survey_evolve(&found, err));

@@ -61,8 +61,9 @@ static void tell_of_letters(vv_attempt *attempt) {
     for (size_t i = 0; i < state->letters_count; i++)
         outdated += state->letters[i].from_dump ? state->letters[i].count : 0;
     if (outdated)
-        vv_notice(&job->report, "this dump supersedes the %" PRIu64 " dead letter%s of the last one",
-                  outdated, vv_plural(outdated));
+        vv_notice(&job->report,
+                  "this dump supersedes the %" PRIu64 " dead letter%s of the last one", outdated,
+                  vv_plural(outdated));
     if (attempt->intake.unreadable && state->rows)
         vv_notice(&job->report,
                   "the dump has a record that cannot be read, which may be any row, so it deletes "
@@ -80,10 +81,11 @@ varve_status vv_tell_outcome(vv_attempt *attempt, varve_error *err) {
                   "stored row: it is NULL until a dump or a change fills it",
                   tally->unfilled, vv_plural(tally->unfilled));
     if (tally->restarted)
-        vv_notice(report,
-                  "%" PRIu64 " stale change%s later in source time than all before: if the source's "
-                  "positions have started again, as after a failover, new changes are being ignored",
-                  tally->restarted, tally->restarted == 1 ? " is" : "s are");
+        vv_notice(
+            report,
+            "%" PRIu64 " stale change%s later in source time than all before: if the source's "
+            "positions have started again, as after a failover, new changes are being ignored",
+            tally->restarted, tally->restarted == 1 ? " is" : "s are");
     tell_of_letters(attempt);
     return show_sample(attempt, err);
 }

@@ -28,7 +28,8 @@ static varve_status run(vv_job job, const char *const *inputs, size_t input_coun
 varve_status varve_snapshot(const char *table, const char *const *inputs, size_t input_count,
                             const varve_options *options, varve_summary *summary,
                             varve_error *err) {
-    return run((vv_job){VV_SNAPSHOT, "snapshot", table, options}, inputs, input_count, summary, err);
+    return run((vv_job){VV_SNAPSHOT, "snapshot", table, options}, inputs, input_count, summary,
+               err);
 }
 
 varve_status varve_upsert(const char *table, const char *const *inputs, size_t input_count,

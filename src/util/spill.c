@@ -33,7 +33,8 @@ static varve_status write_out(const vv_spill *spill, shelf *own, vv_str bytes, v
                "no scratch space (--temp-dir names another folder)");
     int code = vv_pwrite_all(own->fd, bytes.data, bytes.len, own->size);
     if (code)
-        return vv_fail_errno(err, code, "writing scratch data to %s (--temp-dir names another folder)",
+        return vv_fail_errno(err, code,
+                             "writing scratch data to %s (--temp-dir names another folder)",
                              spill->folder);
     *out = (vv_blob){.fd = own->fd, .offset = own->size, .len = bytes.len};
     own->size += bytes.len;
