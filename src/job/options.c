@@ -81,10 +81,12 @@ void varve_options_free(varve_options *options) {
     free(options);
 }
 
-/* Some values are checked by code that names the flag itself. */
+/* Some values are checked by code that names a flag itself, and perhaps another than this one. */
 static varve_status name_flag(const char *name, varve_status status, varve_error *err) {
-    if (err && strncmp(err->message, "--", 2) == 0)
-        return status;
+    if (err && strncmp(err->message, "--", 2) == 0) {
+        varve_error named = *err;
+        return vv_fail(err, status, "--%s%s", name, named.message + strcspn(named.message, ": "));
+    }
     return vv_wrap(err, status, "--%s", name);
 }
 

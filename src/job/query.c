@@ -46,6 +46,30 @@ static varve_status fetch_files(vv_table *table, vv_query_table *out, varve_erro
     return VARVE_OK;
 }
 
+static bool has_column(const vv_field *schema, const char *name) {
+    for (size_t i = 0; i < schema->count; i++) {
+        if (strcmp(schema->children[i].name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* A reader of JSON keeps only one of two members with the same name, so a repeat gets a number. */
+static vv_field with_distinct_names(vv_arena *arena, const vv_field *result) {
+    vv_field schema = vv_field_copy(arena, result);
+    for (size_t i = 1; i < schema.count; i++) {
+        const char *name = schema.children[i].name;
+        vv_field earlier = {.kind = VV_STRUCT, .count = i, .children = schema.children};
+        if (!has_column(&earlier, name))
+            continue;
+        const char *numbered = name;
+        for (size_t number = 1; has_column(&schema, numbered); number++)
+            numbered = vv_arena_printf(arena, "%s_%zu", name, number);
+        schema.children[i].name = numbered;
+    }
+    return schema;
+}
+
 varve_status varve_query(const char *table, const char *sql, const varve_options *options,
                          varve_rows **out, varve_error *err) {
     static const vv_rows_ops ops = {query_next, query_close};
@@ -61,9 +85,10 @@ varve_status varve_query(const char *table, const char *sql, const varve_options
     vv_db_config engine = vv_reading_engine(options);
     VV_CHECK(vv_query(&engine, &files, sql, &reader, err));
 
+    vv_field schema = with_distinct_names(&view->arena, vv_reader_schema(reader));
     query_source *source = vv_alloc(1, sizeof *source);
     *source = (query_source){view, reader};
     view = NULL;
-    *out = vv_rows_new(&(vv_rows_shape){vv_reader_schema(reader)}, &ops, source);
+    *out = vv_rows_new(&(vv_rows_shape){&schema}, &ops, source);
     return VARVE_OK;
 }
