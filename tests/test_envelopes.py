@@ -127,6 +127,12 @@ def test_flattened_rows_are_the_same_in_every_format(t):
     assert sorted(t.records(), key=lambda row: row["id"]) == [OLD, OTHER]
 
 
+def test_a_flattened_column_that_gives_the_order_is_stored(t):
+    rows = "id,v,__op,__source_ts_ms\n1,new,u,5\n1,old,c,3\n"
+    t.write("upsert", rows, "--key id --order-by __source_ts_ms")
+    assert t.rows() == [(1, "new", 5)]
+
+
 def test_a_dms_folder_of_parquet_files(t, tmp_path):
     folder = tmp_path / "dms"
     folder.mkdir()

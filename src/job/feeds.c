@@ -5,7 +5,8 @@
 /* The key's names come first, as the best evidence of where a header is. */
 static vv_names known_names(const vv_columns *columns, vv_arena *arena) {
     const vv_settings *settings = &columns->settings;
-    size_t most = settings->key.count + columns->slots.count + columns->declared.count;
+    size_t most = settings->key.count + columns->slots.count + columns->declared.count +
+                  settings->order_by.count;
     vv_names names = {VV_NEW(arena, const char *, most), 0};
     for (size_t i = 0; i < settings->key.count; i++)
         names.items[names.count++] = settings->key.items[i];
@@ -16,6 +17,9 @@ static vv_names known_names(const vv_columns *columns, vv_arena *arena) {
         if (!vv_columns_find(columns, columns->declared.children[i].name) &&
             !vv_columns_among(columns, settings->key, columns->declared.children[i].name))
             names.items[names.count++] = columns->declared.children[i].name;
+    for (size_t i = 0; i < settings->order_by.count; i++)
+        if (!vv_columns_among(columns, names, settings->order_by.items[i]))
+            names.items[names.count++] = settings->order_by.items[i];
     return names;
 }
 
