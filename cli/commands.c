@@ -54,7 +54,7 @@ const cli_command cli_commands[] = {
      "Show the net changes between two snapshots",
      "The column _change holds insert, delete, update_before or update_after. Without --from and "
      "--to, it shows what the last commit changed.",
-     {"orders", "orders --from 4471096012345678901 --output csv"},
+     {"orders", "orders --from 4471096012345678 --output csv"},
      run_changes},
     {"log",
      "TABLE",

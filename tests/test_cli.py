@@ -230,7 +230,7 @@ def test_a_signal_cancels_a_write(t, stop):
         process.send_signal(stop)
         output, message = process.communicate(timeout=TIME_LIMIT)
     assert (process.returncode, output) == (-stop, b"")
-    assert b"cancelled" in message
+    assert b"the table is unchanged" in message
     assert t.stored() == before
 
 

@@ -173,6 +173,24 @@ def test_changes_follow_altered_columns(t):
     ]
 
 
+def test_changes_follow_a_key_that_is_renamed_and_retyped_at_once(t):
+    first, second = load(t, "id,v\n1,a\n2,b\n", "id,v\n1,c\n3,d\n")
+    expected = [("update_before", 1, "a"), ("update_after", 1, "c")]
+    expected += [("delete", 2, "b"), ("insert", 3, "d")]
+    t.do("alter", "--rename id=code --retype 'code VARCHAR'")
+    assert tuples(t, "changes") == []
+    assert tuples(t, "changes", f"--to {second}") == expected
+    assert tuples(t, "changes", f"--from {first}") == [(c, str(k), v) for c, k, v in expected]
+    assert tuples(t, "get", "3") == [("3", "d")]
+
+
+def test_a_column_added_under_a_dropped_name_is_another_column(t):
+    (first,) = load(t, "id,v\n1,a\n")
+    t.do("alter", "--drop v")
+    t.do("alter", "--add 'v VARCHAR'")
+    assert tuples(t, "changes", f"--from {first}") == []
+
+
 def test_nested_values_that_gain_a_field_are_no_change(t):
     old = [{"id": 1, "home": {"city": "Oslo"}, "tags": ["a"]}]
     new = {"id": 2, "home": {"city": "Bern", "zip": "3000"}, "tags": []}

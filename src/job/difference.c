@@ -1,5 +1,6 @@
 #include "job/difference.h"
 
+#include "job/lineage.h"
 #include "job/reading.h"
 #include "table/rows.h"
 #include "util/bits.h"
@@ -47,7 +48,8 @@ static varve_status prepare(const comparison *self, side *own, varve_error *err)
     const vv_field *schema = self->shape->schema;
     own->sources = VV_NEW(&table->arena, size_t, schema->count);
     for (size_t i = 0; i < schema->count; i++) {
-        const vv_field *column = vv_field_by_id(&table->schema, schema->children[i].id);
+        const vv_field *column = vv_lineage_follow(
+            table, &schema->children[i], vv_era_viewed(self->after.table), vv_era_viewed(table));
         own->sources[i] = column ? (size_t)(column - table->schema.children) : SIZE_MAX;
     }
     return vv_table_dead_rows(table, self->db, &own->dead, err);
@@ -87,8 +89,8 @@ static varve_status add_row(comparison *self, const side *own, varve_error *err)
     VV_CHECK(vv_reading_pack(&self->row, shape->schema, self->values, err));
     for (size_t i = 0; i < shape->key_count; i++) {
         vv_str part = vv_row_find(vv_buf_str(&self->row), shape->key_ids[i]);
-        /* The flag keeps a NULL, which another engine may have written, apart from any value. */
-        vv_buf_byte(&self->key, part.len > 0);
+        /* Keeps apart a NULL, a value, and the text of a value from before a change of type. */
+        vv_buf_byte(&self->key, !part.len ? 0 : part.data[0] == VV_TAG_STRING ? 2 : 1);
         if (part.len)
             vv_order_add(&self->key, part);
     }

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "batch/format.h"
+#include "job/lineage.h"
 #include "util/text.h"
 #include "util/threads.h"
 
@@ -59,13 +60,15 @@ varve_status vv_reading_shape(vv_table *table, vv_rows_shape *out, varve_error *
     vv_field *schema = VV_NEW(&table->arena, vv_field, 1);
     *schema = vv_field_copy(&table->arena, &table->schema);
     declare(schema);
-    /* The settings name the key as it is called now, which an older view may not. */
-    const vv_field *newest =
-        vv_metadata_schema(table->metadata, vv_metadata_schema_id(table->metadata));
+    vv_era newest = vv_era_newest(table);
     vv_names key = table->settings.key;
     int32_t *ids = VV_NEW(&table->arena, int32_t, key.count);
     for (size_t i = 0; i < key.count; i++) {
-        const vv_field *column = newest ? vv_field_find(newest, vv_str_of(key.items[i])) : NULL;
+        /* The settings name the key as it is called now, which an older view may not. */
+        const vv_field *column =
+            newest.schema ? vv_field_find(newest.schema, vv_str_of(key.items[i])) : NULL;
+        if (column)
+            column = vv_lineage_follow(table, column, newest, vv_era_viewed(table));
         if (!column)
             return vv_fail(err, VARVE_ECORRUPT, "%s has lost its key column %s", table->location,
                            vv_show_name(key.items[i]).text);
