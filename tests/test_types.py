@@ -10,9 +10,9 @@ import pytest
 from harness import USAGE, counts
 
 
-def column(*cells, delimiter=","):
+def column(*cells):
     """A dump whose column v holds `cells`."""
-    return "".join(f"{n or 'id'}{delimiter}{cell}\n" for n, cell in enumerate(["v", *cells]))
+    return "".join(f"{n or 'id'},{cell}\n" for n, cell in enumerate(["v", *cells]))
 
 
 def values(table):
@@ -135,7 +135,7 @@ def test_one_column_proves_the_decimal_mark_of_another(t):
 
 @pytest.mark.parametrize(("mark", "value"), [("comma", Decimal("1.5")), ("point", 1500)])
 def test_an_ambiguous_mark_is_asked_for(t, mark, value):
-    dump = column("1,500", delimiter=";")
+    dump = "id;v;version\n1;1,500;3.10\n"
     assert "--decimal-mark" in t.refuse("snapshot", dump, "--key id")
     t.snapshot(dump, f"--key id --decimal-mark {mark}")
     assert values(t) == [value]

@@ -105,8 +105,10 @@ static bool add_number_text(vv_numbers *numbers, const vv_value *value,
         if (!(number->looks & VV_LOOKS_PADDED))
             counted |= tally_number(&tallies[read.settled ? VV_ANY_MARK : mark], number);
     }
-    if (read.valid[0] && read.valid[1])
+    if (read.valid[0] && read.valid[1]) {
         keep_example(&numbers->ambiguous, value->text);
+        numbers->ambiguous_comma |= (read.number[VV_MARK_POINT].looks & VV_LOOKS_GROUPED) != 0;
+    }
     numbers->count += counted;
     return true;
 }
@@ -344,6 +346,7 @@ static void merge_numbers(vv_numbers *into, const vv_numbers *from) {
     into->count += from->count;
     into->proves[0] |= from->proves[0];
     into->proves[1] |= from->proves[1];
+    into->ambiguous_comma |= from->ambiguous_comma;
     keep_example(&into->ambiguous, vv_str_of(from->ambiguous.text));
 }
 

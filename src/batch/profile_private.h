@@ -30,6 +30,7 @@ typedef struct {
     uint64_t count;
     bool proves[2]; /* by mark */
     vv_example ambiguous;
+    bool ambiguous_comma; /* one like 1,500 rather than 1.500 */
 } vv_numbers;
 
 typedef struct {

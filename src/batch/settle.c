@@ -10,6 +10,7 @@ typedef struct {
 typedef struct {
     evidence order, mark;
     const char *short_year;
+    bool ambiguous_comma;
 } findings;
 
 static void keep_least(const char **least, const vv_example *example) {
@@ -63,6 +64,7 @@ static void gather(const vv_profile *profile, const vv_field *column, findings *
             keep_least(&found->short_year, &dates->short_year);
     } else if (column ? vv_kind_numeric(column->kind) : numbers->count == profile->values) {
         note(&found->mark, numbers->proves[0], numbers->proves[1], &numbers->ambiguous);
+        found->ambiguous_comma |= numbers->ambiguous_comma;
     }
     gather_parts(profile, column, found);
 }
@@ -99,6 +101,9 @@ varve_status vv_profile_spelling(const vv_profile *profile, const vv_field *colu
             return refuse(found.order.ambiguous, VV_DOUBT_ORDER, column, err);
     }
     if (spelling->decimal_mark == VV_MARK_UNKNOWN) {
+        /* Files with decimal commas have points too, in versions and coordinates. */
+        if (file_mark == VV_MARK_POINT && found.ambiguous_comma)
+            file_mark = VV_MARK_UNKNOWN;
         bool own = found.mark.proves[0] || found.mark.proves[1];
         vv_decimal_mark mark = own ? proven_mark(&found.mark) : file_mark;
         if (mark == VV_MARK_UNKNOWN && found.mark.ambiguous)
