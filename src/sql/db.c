@@ -17,9 +17,11 @@ struct vv_db {
     duckdb_database database;
     varve_status status;
     varve_error failure;
-    pthread_mutex_t warming_lock; /* guards the next two */
+    pthread_mutex_t state_lock; /* guards the rest */
     bool warming;
     pthread_t warmer;
+    size_t reserved;
+    pthread_cond_t unreserved;
 };
 
 vv_db *vv_db_new(const vv_db_config *config) {
@@ -28,7 +30,8 @@ vv_db *vv_db_new(const vv_db_config *config) {
     db->config.memory = config->memory ? config->memory : DEFAULT_MEMORY;
     db->config.temp_dir = vv_arena_strdup(&db->arena, config->temp_dir ? config->temp_dir : "/tmp");
     pthread_mutex_init(&db->lock, NULL);
-    pthread_mutex_init(&db->warming_lock, NULL);
+    pthread_mutex_init(&db->state_lock, NULL);
+    pthread_cond_init(&db->unreserved, NULL);
     return db;
 }
 
@@ -58,8 +61,11 @@ static bool configure_for_queries(vv_db *db, duckdb_config config) {
  * in order. That makes it safe to waive insertion order, which COPY demands before it will bound a
  * row group's bytes. Our statements bound their own memory, so they need no limit and never spill.
  */
-static bool configure_for_callers(duckdb_config config) {
-    return !duckdb_set_config(config, "threads", "1") &&
+static bool configure_for_callers(vv_db *db, duckdb_config config) {
+    /* Otherwise each thread's allocator would keep the most that it has ever held. */
+    const char *large = vv_arena_printf(&db->arena, "%zuB", db->config.memory / 2);
+    return !duckdb_set_config(config, "allocator_bulk_deallocation_flush_threshold", large) &&
+           !duckdb_set_config(config, "threads", "1") &&
            !duckdb_set_config(config, "preserve_insertion_order", "false") &&
            !duckdb_set_config(config, "temp_directory", "");
 }
@@ -76,7 +82,7 @@ static bool configure(vv_db *db, duckdb_config config) {
         if (duckdb_set_config(config, switched_off[i], "false"))
             return false;
     }
-    return db->for_queries ? configure_for_queries(db, config) : configure_for_callers(config);
+    return db->for_queries ? configure_for_queries(db, config) : configure_for_callers(db, config);
 }
 
 static varve_status start(vv_db *db, varve_error *err) {
@@ -105,10 +111,25 @@ static void *ensure_started(void *argument) {
 }
 
 void vv_db_warm(vv_db *db) {
-    pthread_mutex_lock(&db->warming_lock);
+    pthread_mutex_lock(&db->state_lock);
     if (!db->warming)
         db->warming = pthread_create(&db->warmer, NULL, ensure_started, db) == 0;
-    pthread_mutex_unlock(&db->warming_lock);
+    pthread_mutex_unlock(&db->state_lock);
+}
+
+void vv_db_reserve(vv_db *db, size_t bytes) {
+    pthread_mutex_lock(&db->state_lock);
+    while (db->reserved && db->reserved + bytes > db->config.memory)
+        pthread_cond_wait(&db->unreserved, &db->state_lock);
+    db->reserved += bytes;
+    pthread_mutex_unlock(&db->state_lock);
+}
+
+void vv_db_unreserve(vv_db *db, size_t bytes) {
+    pthread_mutex_lock(&db->state_lock);
+    db->reserved -= bytes;
+    pthread_cond_broadcast(&db->unreserved);
+    pthread_mutex_unlock(&db->state_lock);
 }
 
 varve_status vv_session_open(vv_session *session, vv_db *db, varve_status blame, varve_error *err) {
@@ -128,7 +149,8 @@ void vv_db_close(vv_db *db) {
         pthread_join(db->warmer, NULL);
     duckdb_close(&db->database);
     pthread_mutex_destroy(&db->lock);
-    pthread_mutex_destroy(&db->warming_lock);
+    pthread_mutex_destroy(&db->state_lock);
+    pthread_cond_destroy(&db->unreserved);
     vv_arena_clear(&db->arena);
     free(db);
 }

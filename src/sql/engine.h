@@ -15,6 +15,10 @@ vv_db *vv_db_new_for_queries(const vv_db_config *config);
 /* With the defaults filled in. */
 const vv_db_config *vv_db_settings(const vv_db *db);
 
+/* Waits until `bytes` more fit the engine's memory, or until nobody else holds any. */
+void vv_db_reserve(vv_db *db, size_t bytes);
+void vv_db_unreserve(vv_db *db, size_t bytes);
+
 /* A connection and its latest statement. Zero is unconnected. One thread at a time. */
 typedef struct {
     duckdb_connection connection;

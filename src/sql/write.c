@@ -112,7 +112,12 @@ varve_status vv_write_data(vv_db *db, const vv_data_source *source, vv_arena *ar
     tuning t = tune(db, rows->feed.columns, source->row_group_rows);
     rows->chunk_bytes = t.group_bytes / 2;
     rows->stats = vv_stats_new(&scratch, &rows->writer, source->schema);
-    VV_CHECK(copy_to(db, &rows->feed, source->local_path, &t, file, err));
+    /* The least that a writer can do with: the chunk that it fills, and DuckDB's copy. */
+    size_t least = 2 * count_fields(rows->feed.columns) * VECTOR_BYTES;
+    vv_db_reserve(db, least);
+    varve_status status = copy_to(db, &rows->feed, source->local_path, &t, file, err);
+    vv_db_unreserve(db, least);
+    VV_CHECK(status);
     file->content = VV_DATA;
     file->rows = (int64_t)rows->position;
     vv_stats_finish(rows->stats, arena, file);

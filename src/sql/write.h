@@ -19,7 +19,8 @@ typedef struct {
     void *context;
 } vv_data_source;
 
-/* Rows keep their order, after a hidden first column that holds their position. */
+/* Rows keep their order, after a hidden first column that holds their position. Writers of very
+ * wide rows take turns when memory is short, so `next` must never wait for another writer. */
 VV_MUST_USE varve_status vv_write_data(vv_db *db, const vv_data_source *source, vv_arena *arena,
                                        vv_file *file, varve_error *err);
 

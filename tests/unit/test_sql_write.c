@@ -322,6 +322,24 @@ static void writers_at_once_cut_long_values_into_small_groups(void **state) {
     assert_reads_back(b, c.paths[3], c.schema, rows, ROWS);
 }
 
+static void writers_of_rows_too_wide_for_the_memory_all_finish(void **state) {
+    bench *b = *state;
+    varve_error err;
+    VV_AUTO(vv_buf) text = {0};
+    VV_AUTO(vv_buf) row = {0};
+    for (size_t i = 0; i < 600; i++)
+        vv_buf_printf(&text, "%sc%zu VARCHAR", i ? ", " : "", i);
+    crowd c = {b, schema_of(b, vv_buf_cstr(&text))};
+    put_random_fields(&row, c.schema, &(uint64_t){9});
+    vv_str packed = vv_buf_str(&row);
+    c.rows = (supply){&packed, 1};
+    for (size_t i = 0; i < VV_COUNT(c.paths); i++)
+        c.paths[i] = path_of(b, vv_arena_printf(&b->arena, "wide%zu", i));
+    assert_ok(vv_parallel(VV_COUNT(c.paths), VV_COUNT(c.paths), write_one, &c, &err));
+    for (size_t i = 0; i < VV_COUNT(c.paths); i++)
+        assert_reads_back(b, c.paths[i], c.schema, &packed, 1);
+}
+
 static varve_status give_up(void *context, vv_str *rows, size_t capacity, size_t *count,
                             varve_error *err) {
     (void)context, (void)rows, (void)capacity, (void)count;
@@ -409,6 +427,7 @@ int main(void) {
         cmocka_unit_test(long_text_gets_short_bounds),
         cmocka_unit_test(the_position_comes_first_and_reserved_names_step_aside),
         cmocka_unit_test(writers_at_once_cut_long_values_into_small_groups),
+        cmocka_unit_test(writers_of_rows_too_wide_for_the_memory_all_finish),
         cmocka_unit_test(failures_keep_their_cause),
         cmocka_unit_test(a_row_that_does_not_match_is_never_cut_to_fit),
         cmocka_unit_test(deletes_are_sorted_and_bounded_by_whole_paths),
