@@ -27,6 +27,7 @@ typedef struct {
     uint64_t last_line; /* of the last record so far */
     size_t last_width;
     bool last_ended; /* a line end follows it */
+    bool last_is_total;
 } csv_input;
 
 static void csv_input_clear(csv_input *csv) {
@@ -46,6 +47,15 @@ static inline bool is_skipped(const csv_input *csv, vv_str record) {
            csv->dialect.width > 1 && vv_csv_is_blank(syntax, record, csv->decoding->config->keyed);
 }
 
+static bool labels_total(vv_str text) {
+    static const char *const labels[] = {"total", "totals", "total:", "grand total", "sum"};
+    for (size_t i = 0; i < VV_COUNT(labels); i++) {
+        if (text.len == strlen(labels[i]) && vv_name_equal(text, vv_str_of(labels[i])))
+            return true;
+    }
+    return false;
+}
+
 static void note_last_record(csv_input *csv, const vv_split *step) {
     const vv_csv_syntax *syntax = &csv->dialect.syntax;
     for (size_t i = step->chunk->count; i--;) {
@@ -55,7 +65,9 @@ static void note_last_record(csv_input *csv, const vv_split *step) {
         if (ended ? is_skipped(csv, record) : vv_csv_is_blank(syntax, record, false))
             continue;
         vv_buf *scratch = &csv->workers[csv->threads].scratch;
-        csv->last_width = vv_csv_fields(syntax, record, NULL, 0, scratch).count;
+        vv_value first = {0};
+        csv->last_width = vv_csv_fields(syntax, record, &first, 1, scratch).count;
+        csv->last_is_total = labels_total(first.text);
         csv->last_line = step->chunk->lines[i];
         csv->last_ended = ended;
         return;
@@ -255,6 +267,10 @@ static void tell_assumptions(const csv_input *csv) {
                          dialect->header_line);
     if (dialect->syntax.spaced)
         vv_decode_notice(decoding, "took the space after each delimiter as part of the delimiter");
+    if (csv->last_is_total && dialect->width > 1)
+        vv_decode_notice(decoding,
+                         "line %" PRIu64 " looks like a row of totals, and is read as data",
+                         csv->last_line);
     if (csv->repeated_headers)
         vv_decode_notice(decoding, "skipped lines that repeat the header: %" PRIu64,
                          (uint64_t)csv->repeated_headers);

@@ -44,6 +44,13 @@ static void empty_rows_are_skipped_unless_they_could_be_data(void **state) {
     remarks("a\nx\n\ny\n", PLAIN, "[a] 2=x 4=y", "skipped blank lines: 1");
 }
 
+static void a_row_of_totals_is_data_with_a_notice(void **state) {
+    (void)state;
+    remarks("a,b\nx,2\nTOTAL,2\n", KEYED, "[a|b] 2=x|2 3=TOTAL|2",
+            "line 3 looks like a row of totals");
+    reads("a,b\nTotal,2\nx,2\n", KEYED, "[a|b] 2=Total|2 3=x|2");
+}
+
 static void joined_parts_keep_their_headers(void **state) {
     (void)state;
     remarks("a,b\n1,x\na,b\n2,y\n\xef\xbb\xbf"
@@ -159,6 +166,7 @@ int main(void) {
         cmocka_unit_test(bad_records_name_their_cause),
         cmocka_unit_test(a_cut_input_is_refused_whole),
         cmocka_unit_test(empty_rows_are_skipped_unless_they_could_be_data),
+        cmocka_unit_test(a_row_of_totals_is_data_with_a_notice),
         cmocka_unit_test(joined_parts_keep_their_headers),
         cmocka_unit_test(unnamed_columns_lose_nothing),
         cmocka_unit_test(only_what_is_sifted_in_is_parsed),
