@@ -49,6 +49,14 @@ def test_query_never_falls_back_to_another_snapshot(t, at, status):
     assert at in result.stderr
 
 
+@pytest.mark.parametrize("value", ["'infinity'::DATE", "[{a: '24:00:00'::TIME}]"])
+def test_query_fails_on_a_value_that_it_cannot_spell(t, value):
+    load(t, numbered(1))
+    result = varve("query", t.path, f"SELECT {value} AS odd", status=USAGE)
+    assert result.stdout == ""
+    assert '"odd"' in result.stderr
+
+
 @pytest.mark.parametrize("verb", ["query", "changes", "log", "status", "dead-letters"])
 def test_reading_no_table_creates_nothing(t, verb):
     assert "no table" in varve(verb, t.path, status=FAILED).stderr

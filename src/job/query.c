@@ -1,6 +1,7 @@
 #include "sql/query.h"
 
 #include "job/reading.h"
+#include "util/text.h"
 
 typedef struct {
     vv_table *table; /* its store holds the local files that the reader has yet to read */
@@ -8,6 +9,29 @@ typedef struct {
     vv_block block;
     size_t next;
 } query_source;
+
+static const vv_value *find_invalid(const vv_value *value) {
+    if (value->kind == VV_V_INVALID)
+        return value;
+    bool nested = value->kind == VV_V_LIST || value->kind == VV_V_STRUCT || value->kind == VV_V_MAP;
+    const vv_value *found = NULL;
+    for (size_t i = 0; nested && !found && i < value->count; i++)
+        found = find_invalid(&value->items[i]);
+    return found;
+}
+
+/* SQL can compute values that no column of ours holds, such as an infinite date. */
+static varve_status check_values(const vv_field *schema, const vv_value *values, varve_error *err) {
+    for (size_t i = 0; i < schema->count; i++) {
+        const vv_value *invalid = find_invalid(&values[i]);
+        if (invalid)
+            return vv_fail(err, VARVE_EUSAGE,
+                           "the result's column %s holds %.*s; cast it to VARCHAR to see it",
+                           vv_show_name(schema->children[i].name).text, (int)invalid->text.len,
+                           invalid->text.data);
+    }
+    return VARVE_OK;
+}
 
 static varve_status query_next(void *self, vv_arena *arena, vv_value *values, bool *has_row,
                                varve_error *err) {
@@ -20,7 +44,7 @@ static varve_status query_next(void *self, vv_arena *arena, vv_value *values, bo
     if (!*has_row)
         return VARVE_OK;
     vv_block_row(&source->block, source->next++, arena, values);
-    return VARVE_OK;
+    return check_values(vv_reader_schema(source->reader), values, err);
 }
 
 static void query_close(void *self) {
