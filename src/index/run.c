@@ -30,8 +30,10 @@ size_t vv_entries_before_shard(const vv_entry *entries, size_t count, unsigned s
     return vv_entries_before(entries, count, (vv_hash){(uint64_t)shard << 56, 0});
 }
 
+#define REMEDY "; restore it, or run varve repair"
+
 static varve_status fail_damaged(const vv_run_file *file, uint64_t offset, varve_error *err) {
-    return vv_fail(err, VARVE_ECORRUPT, "the index file %s is damaged at byte %" PRIu64,
+    return vv_fail(err, VARVE_ECORRUPT, "the index file %s is damaged at byte %" PRIu64 REMEDY,
                    file->run->path, offset);
 }
 
@@ -60,11 +62,12 @@ varve_status vv_run_file_open(vv_run_file *file, vv_store *store, const vv_run *
     *file = (vv_run_file){.run = run, .salt = vv_run_salt(run->name)};
     varve_status status = store->ops->open(store, run->path, &file->object, err);
     if (status == VARVE_ENOTFOUND)
-        return vv_fail(err, VARVE_ECORRUPT, "the index file %s is missing", run->path);
+        return vv_fail(err, VARVE_ECORRUPT, "the index file %s is missing" REMEDY, run->path);
     VV_CHECK(status);
     if (file->object->size != run->bytes)
         return vv_fail(err, VARVE_ECORRUPT,
-                       "the index file %s is damaged: it has %" PRIu64 " bytes instead of %" PRIu64,
+                       "the index file %s is damaged: it has %" PRIu64
+                       " bytes instead of %" PRIu64 REMEDY,
                        run->path, file->object->size, run->bytes);
     return read_footer(file, err);
 }
