@@ -202,6 +202,14 @@ INLINED vv_csv_shape fields_with(match_fn *match, high_fn *high, vv_csv_syntax s
         if (end == record.len)
             return shape;
         at = end + 1;
+        if (__builtin_expect(shape.count == VV_MAX_COLUMNS + 1, 0) && shape.count >= capacity &&
+            !memchr(record.data + at, '"', record.len - at)) {
+            /* Far too many to use, so the rest are only counted. */
+            for (shape.count++; at < record.len; at += BLOCK)
+                shape.count += (size_t)__builtin_popcountll(
+                    match(record.data + at, syntax.delimiter) & within(record.len - at));
+            return shape;
+        }
         if (__builtin_expect(syntax.spaced, 0))
             at += at < record.len && record.data[at] == ' ';
     }

@@ -35,8 +35,9 @@ static bool is_digit(char c) {
 }
 
 static bool is_numeric(vv_str text) {
+    enum { LONGEST_NUMBER = 64 };
     size_t at = text.len > 1 && (text.data[0] == '-' || text.data[0] == '+');
-    if (!text.len || !is_digit(text.data[at]))
+    if (!text.len || text.len > LONGEST_NUMBER || !is_digit(text.data[at]))
         return false;
     while (at < text.len && (is_digit(text.data[at]) || memchr(".,:/-+ eETZ", text.data[at], 11)))
         at++;

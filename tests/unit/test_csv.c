@@ -145,8 +145,11 @@ static void limits_are_stated(void **state) {
     (void)state;
     VV_AUTO(vv_buf) text = {0};
     repeat(&text, "a,", VV_MAX_COLUMNS);
-    vv_buf_text(&text, "b\n");
+    vv_buf_text(&text, "b");
     check_bytes("in", vv_buf_str(&text), PLAIN, NULL, "10001 columns, and the limit is 10000");
+
+    repeat(&text, ",c", 2 * (size_t)VV_MAX_COLUMNS);
+    check_bytes("in", vv_buf_str(&text), PLAIN, NULL, "30001 columns");
 
     text.len = 0;
     vv_buf_text(&text, "a,b\n");
