@@ -172,6 +172,51 @@ VARVE_API VARVE_MUST_USE varve_status varve_alter(const char *table, const varve
 VARVE_API VARVE_MUST_USE varve_status varve_replay(const char *table, const varve_options *options,
                                                    varve_summary *summary, varve_error *err);
 
+/* What upkeep did, or with "dry-run" would do. Details go to the notice callback. */
+typedef struct {
+    size_t size;
+    int64_t snapshot_id;     /* the table's snapshot afterwards */
+    uint64_t committed;      /* 1 when this call changed the table, else 0 */
+    uint64_t rows;           /* in the table afterwards */
+    uint64_t files_replaced; /* data and delete files that the current snapshot no longer names */
+    uint64_t files_written;  /* those that it names instead */
+    uint64_t bytes_written;
+    uint64_t snapshots_expired;
+    uint64_t files_removed; /* from the store, of any kind */
+    uint64_t bytes_removed;
+    uint64_t files_checked;
+    uint64_t rows_erased;     /* current rows */
+    uint64_t versions_erased; /* earlier versions of them, and deleted rows, in current files */
+    uint64_t letters_erased;
+} varve_upkeep;
+#define VARVE_UPKEEP_INIT                                                                          \
+    { .size = sizeof(varve_upkeep) }
+
+/* Upkeep. Writes compact and expire by themselves as far as is due. `options` and `done` may be
+ * NULL. Other writers may work on the table meanwhile. */
+
+/* Folds the small files and every deleted row away now, and leaves no delete files. */
+VARVE_API VARVE_MUST_USE varve_status varve_compact(const char *table, const varve_options *options,
+                                                    varve_upkeep *done, varve_error *err);
+/* Removes old snapshots, old metadata, and the files that only they, or nothing, name. */
+VARVE_API VARVE_MUST_USE varve_status varve_expire(const char *table, const varve_options *options,
+                                                   varve_upkeep *done, varve_error *err);
+/* Writes nothing. A fault is VARVE_ECORRUPT, with a line for each. */
+VARVE_API VARVE_MUST_USE varve_status varve_verify(const char *table, const varve_options *options,
+                                                   varve_upkeep *done, varve_error *err);
+/* Rebuilds from the table's rows whatever is wrong with its state, and says what was lost. */
+VARVE_API VARVE_MUST_USE varve_status varve_repair(const char *table, const varve_options *options,
+                                                   varve_upkeep *done, varve_error *err);
+/* Makes an earlier snapshot, given by id or by time, the current one, with its index. */
+VARVE_API VARVE_MUST_USE varve_status varve_rollback(const char *table, const char *snapshot,
+                                                     const varve_options *options,
+                                                     varve_upkeep *done, varve_error *err);
+/* Removes every value of these keys, spelled as for varve_get, from all the table's files. The
+ * option "keys-from" names a file of more. Every earlier snapshot expires. */
+VARVE_API VARVE_MUST_USE varve_status varve_erase(const char *table, const char *const *keys,
+                                                  size_t key_count, const varve_options *options,
+                                                  varve_upkeep *done, varve_error *err);
+
 /* Reading. `options` may be NULL, and may be freed as soon as the call returns. On failure *out is
  * NULL. Results may gain columns at the end, except where they are the table's own. */
 

@@ -73,14 +73,14 @@ static varve_status next_index(committing *self, varve_error *err) {
     const vv_table *table = self->table;
     const vv_commit_plan *plan = self->plan;
     json_t *runs = self->state.runs = json_array();
-    if (table->state.runs && !plan->replaces_all)
+    if (table->state.runs && !plan->new_index)
         json_array_extend(runs, table->state.runs);
     for (size_t i = 0; i < plan->result_count; i++)
         json_array_extend(runs, plan->results[i].runs);
 
     VV_OWNED(vv_index) index = NULL;
     VV_CHECK(vv_index_open(table->store, table->index_folder, runs, &index, err));
-    vv_merge_config config = {.threads = plan->threads, .forget_before = plan->forget_before};
+    vv_merge_config config = {plan->threads, plan->merges_index, plan->forget_before};
     VV_CHECK(vv_index_merge(index, &config, err));
     self->state.runs = vv_index_runs(index);
     account_for_runs(self, runs);
@@ -107,14 +107,26 @@ static void next_files(committing *self) {
     for (size_t i = 0; i < table->data_count; i++) {
         const vv_data_file *file = &table->data[i];
         dead[i] += vv_state_dead_rows(&table->state, file->number);
-        if (plan->replaces_all || dead[i] == (uint64_t)file->file.rows)
+        if ((plan->evacuated && plan->evacuated[i]) || dead[i] == (uint64_t)file->file.rows)
             VV_PUSH(self->removed, file->file.path);
         else if (dead[i])
             self->state.garbage[self->state.garbage_count++] = (vv_garbage){file->number, dead[i]};
     }
     /* Where no row is deleted any more, the delete files name only files that are gone. */
-    for (size_t i = 0; i < table->deletes.count && !self->state.garbage_count; i++)
-        VV_PUSH(self->removed, table->deletes.items[i].path);
+    for (size_t i = 0; i < table->deletes.count; i++)
+        if (!self->state.garbage_count || (plan->folded && plan->folded[i]))
+            VV_PUSH(self->removed, table->deletes.items[i].path);
+}
+
+static void next_adopted(committing *self) {
+    const vv_table *table = self->table;
+    vv_state *state = &self->state;
+    state->adopted = VV_NEW(&self->arena, vv_adopted, table->state.adopted_count);
+    for (size_t i = 0; i < table->state.adopted_count; i++) {
+        const vv_data_file *file = vv_table_file(table, table->state.adopted[i].number);
+        if (file && !(self->plan->evacuated && self->plan->evacuated[file - table->data]))
+            state->adopted[state->adopted_count++] = table->state.adopted[i];
+    }
 }
 
 static bool keeps_letters(const vv_commit_plan *plan, const vv_letters_file *file) {
@@ -157,7 +169,7 @@ static bool describe_table(vv_table *table, const vv_commit_plan *plan) {
 }
 
 static bool changes_state(const vv_state *old, const vv_commit_plan *plan) {
-    bool changes = plan->replaces_all || plan->letter_count ||
+    bool changes = plan->always || plan->new_index || plan->letter_count ||
                    !vv_str_equal(plan->floor, old->floor) ||
                    (plan->as_of_given && plan->as_of_ms != old->as_of_ms);
     for (size_t i = 0; i < plan->result_count; i++)
@@ -186,7 +198,9 @@ static varve_status add_snapshot(committing *self, const char *state_name, varve
 #undef COUNT
     bool only_adds = !self->removed.count && !summary->updated && !summary->deleted;
     vv_snapshot_plan snapshot = {.snapshot_id = self->state.snapshot_id,
-                                 .operation = only_adds ? "append" : "overwrite",
+                                 .operation = self->plan->rearranges ? "replace"
+                                              : only_adds            ? "append"
+                                                                     : "overwrite",
                                  .added = {self->added.items, self->added.count},
                                  .removed = self->removed.items,
                                  .removed_count = self->removed.count,
@@ -206,7 +220,9 @@ static varve_status publish(committing *self, varve_error *err) {
                              .as_of_ms = plan->as_of_ms,
                              .source_time_ms = plan->source_time_ms,
                              .floor = plan->floor};
+    self->state.settings = vv_settings_export(table->metadata);
     next_files(self);
+    next_adopted(self);
     VV_CHECK(next_index(self, err));
     VV_CHECK(next_letters(self, err));
 
@@ -214,8 +230,36 @@ static varve_status publish(committing *self, varve_error *err) {
     const char *path = vv_table_state_path(table, &self->arena, name);
     VV_PUSH(self->written, vv_strdup(path));
     VV_CHECK(vv_state_write(table->store, path, &self->state, err));
-    VV_CHECK(add_snapshot(self, name, err));
-    return VARVE_OK;
+    return add_snapshot(self, name, err);
+}
+
+vv_commit_plan vv_commit_plan_for(vv_table *table, const char *command, unsigned threads,
+                                  vv_report *report) {
+    vv_names key = table->settings.key;
+    int32_t *key_ids = VV_NEW(&table->arena, int32_t, key.count);
+    for (size_t i = 0; i < key.count; i++) {
+        const vv_field *field = vv_field_find(&table->schema, vv_str_of(key.items[i]));
+        key_ids[i] = field ? field->id : 0;
+    }
+    return (vv_commit_plan){.command = command,
+                            .inputs = "",
+                            .schema = &table->schema,
+                            .key_ids = key_ids,
+                            .key_count = key.count,
+                            .settings = &table->settings,
+                            .floor = table->state.floor,
+                            .as_of_ms = table->state.as_of_ms,
+                            .source_time_ms = table->state.source_time_ms,
+                            .threads = threads,
+                            .report = report};
+}
+
+/* The commit stands even if its followers lag, but readers that go by them will not see it. */
+static void finish(const vv_table *table, vv_report *report) {
+    varve_error why;
+    if (table->catalog->ops->settle(table->catalog, &why))
+        vv_notice(report, "committed, but other engines may not see it until the next run: %s",
+                  why.message);
 }
 
 varve_status vv_commit(vv_table *table, const vv_commit_plan *plan, varve_summary *summary,
@@ -234,6 +278,7 @@ varve_status vv_commit(vv_table *table, const vv_commit_plan *plan, varve_summar
     if (!status) {
         summary->snapshot_id = self.state.snapshot_id;
         summary->committed = 1;
+        finish(table, plan->report);
     } else if (status != VARVE_EINDOUBT) {
         for (size_t i = 0; i < self.written.count; i++)
             remove_quietly(table, self.written.items[i]);

@@ -22,7 +22,12 @@ typedef struct {
 
     const vv_applied *results;
     size_t result_count;
-    bool replaces_all; /* the results hold every row and every index entry */
+    bool new_index; /* the results hold every index entry */
+    const bool
+        *evacuated;     /* for each data file, whether its live rows are in the results; or NULL */
+    const bool *folded; /* the same for each delete file */
+    bool rearranges;    /* no row changes, so the operation is "replace" */
+    bool always;        /* make a snapshot even if nothing seems to have changed */
 
     /* What the next state has of these. */
     vv_str floor;
@@ -34,7 +39,13 @@ typedef struct {
 
     unsigned threads;
     uint32_t forget_before;
+    bool merges_index; /* into as few runs as can be, rather than only as far as is due */
+    vv_report *report;
 } vv_commit_plan;
+
+/* A plan that changes nothing of the table's view and state, which it borrows. */
+vv_commit_plan vv_commit_plan_for(vv_table *table, const char *command, unsigned threads,
+                                  vv_report *report);
 
 /* Commits on top of the table's current view, unless nothing would change. Reads the counts in
  * `summary`, and sets its rows, bytes_written, snapshot_id and committed. Either way the view is

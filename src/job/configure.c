@@ -135,8 +135,7 @@ static varve_status open_condition(vv_attempt *attempt, varve_error *err) {
     if (!text)
         return VARVE_OK;
     if (!attempt->condition)
-        VV_TRY(vv_condition_open(attempt->job->db, text, &attempt->condition, err), err,
-               "--delete-when");
+        VV_CHECK(vv_condition_open(attempt->job->work.db, text, &attempt->condition, err));
     columns->condition.items =
         (const char **)vv_condition_columns(attempt->condition, &columns->condition.count);
     return VARVE_OK;

@@ -2,33 +2,37 @@
 #include "decode/decode.h"
 #include "job/job.h"
 
-/* The key's names come first, as the best evidence of where a header is. */
+static void add_known(vv_names *known, vv_name_map *listed, const char *name) {
+    if (vv_name_map_get(listed, name, NULL))
+        return;
+    vv_name_map_put(listed, name, known->count);
+    known->items[known->count++] = name;
+}
+
+/* The key's names come first, as the best evidence of where a header is. A column that the order or
+ * the delete rule names is the user's own, even if it is called as an envelope's would be. */
 static vv_names known_names(const vv_columns *columns, vv_arena *arena) {
-    const vv_settings *settings = &columns->settings;
-    size_t most = settings->key.count + columns->slots.count + columns->declared.count +
-                  settings->order_by.count;
-    vv_names names = {VV_NEW(arena, const char *, most), 0};
-    for (size_t i = 0; i < settings->key.count; i++)
-        names.items[names.count++] = settings->key.items[i];
+    const vv_names named[] = {columns->settings.key, columns->settings.order_by,
+                              columns->condition};
+    size_t most = columns->slots.count + columns->declared.count;
+    for (size_t i = 0; i < VV_COUNT(named); i++)
+        most += named[i].count;
+    vv_names known = {VV_NEW(arena, const char *, most), 0};
+    VV_AUTO(vv_name_map) listed = {0};
+    for (size_t i = 0; i < VV_COUNT(named); i++)
+        for (size_t n = 0; n < named[i].count; n++)
+            add_known(&known, &listed, named[i].items[n]);
     for (size_t i = 0; i < columns->slots.count; i++)
-        if (!vv_columns_among(columns, settings->key, columns->slots.items[i].field.name))
-            names.items[names.count++] = columns->slots.items[i].field.name;
+        add_known(&known, &listed, columns->slots.items[i].field.name);
     for (size_t i = 0; i < columns->declared.count; i++)
-        if (!vv_columns_find(columns, columns->declared.children[i].name) &&
-            !vv_columns_among(columns, settings->key, columns->declared.children[i].name))
-            names.items[names.count++] = columns->declared.children[i].name;
-    for (size_t i = 0; i < settings->order_by.count; i++)
-        if (!vv_columns_among(columns, names, settings->order_by.items[i]))
-            names.items[names.count++] = settings->order_by.items[i];
-    return names;
+        add_known(&known, &listed, columns->declared.children[i].name);
+    return known;
 }
 
 static vv_decode_config decode_config(vv_attempt *attempt) {
     const vv_job *job = attempt->job;
     const vv_settings *settings = &attempt->columns.settings;
     vv_names known = known_names(&attempt->columns, &attempt->arena);
-    /* A delete rule is the user's own account of an Op column. */
-    const char *unsaid = settings->delete_when ? "none" : NULL;
     return (vv_decode_config){
         .format = job->options->format,
         .usual_format = settings->format,
@@ -42,11 +46,11 @@ static vv_decode_config decode_config(vv_attempt *attempt) {
         .known_count = known.count,
         .keyed = !attempt->columns.keyless,
         .changes = job->mode != VV_SNAPSHOT,
-        .envelope = settings->envelope ? settings->envelope : unsaid,
+        .envelope = settings->envelope,
         .source_table = settings->source_table,
-        .threads = job->threads,
-        .db = job->db,
-        .temp_dir = vv_options_temp_dir(job->options)};
+        .threads = job->work.threads,
+        .db = job->work.db,
+        .temp_dir = job->work.temp_dir};
 }
 
 static varve_status read_files(void *context, const vv_sink *sink, varve_error *err) {

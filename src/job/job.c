@@ -5,15 +5,14 @@
 #include "change/stored.h"
 #include "change/survey.h"
 #include "commit/commit.h"
+#include "commit/retry.h"
 #include "decode/position.h"
 #include "job/reading.h"
+#include "job/resources.h"
 #include "util/bits.h"
 #include "util/system.h"
-#include "util/threads.h"
 
-enum { PATIENCE_MS = 60000, MAX_THREADS = 16, LOGGED_INPUTS = 3 };
-#define DEFAULT_MEMORY (1024 * VV_MB)
-#define MEMORY_FOR_A_THREAD (32 * VV_MB)
+enum { LOGGED_INPUTS = 3 };
 
 static void forget_reading(vv_attempt *attempt) {
     vv_decision_clear(&attempt->decision);
@@ -69,7 +68,7 @@ static varve_status set_position(vv_attempt *attempt, varve_error *err) {
 static varve_status open_attempt(vv_attempt *attempt, varve_error *err) {
     vv_job *job = attempt->job;
     bool creates = job->mode == VV_SNAPSHOT || job->mode == VV_UPSERT_FILES;
-    VV_CHECK(vv_table_open(job->location, !creates, &attempt->table, err));
+    VV_CHECK(vv_table_open(job->work.location, !creates, &attempt->table, err));
     vv_table *table = attempt->table;
     VV_CHECK(vv_table_view(table, NULL, err));
     VV_CHECK(vv_table_load_state(table, err));
@@ -91,7 +90,7 @@ static varve_status survey(vv_attempt *attempt, varve_error *err) {
     VV_CHECK(vv_configure(attempt, err));
     VV_AUTO(vv_survey)
     found = {&attempt->columns, &attempt->feed, &attempt->seen,
-             &job->report,      job->db,        job->threads};
+             &job->work.report, job->work.db,   job->work.threads};
     VV_CHECK(vv_survey_run(&found, err));
     VV_CHECK(vv_check_tables(&attempt->seen, &attempt->columns, err));
     VV_CHECK(vv_survey_evolve(&found, err));
@@ -109,9 +108,9 @@ static varve_status take_input(vv_attempt *attempt, varve_error *err) {
         vv_changes_new(&(vv_changes_config){.seed = attempt->seed,
                                             .keyless = columns->keyless,
                                             .source_time_ms = attempt->table->state.source_time_ms,
-                                            .threads = job->threads,
-                                            .memory = job->memory,
-                                            .temp_dir = vv_options_temp_dir(options)});
+                                            .threads = job->work.threads,
+                                            .memory = job->work.memory,
+                                            .temp_dir = job->work.temp_dir});
     /* Letters that are still bad stay letters. */
     bool unlimited = job->mode == VV_REPLAY && !options->max_errors.given;
     attempt->rejects.allowed = unlimited ? UINT64_MAX : options->max_errors.value;
@@ -124,8 +123,8 @@ static varve_status take_input(vv_attempt *attempt, varve_error *err) {
                                   .changes = attempt->changes,
                                   .rejects = &attempt->rejects,
                                   .seen = &attempt->seen,
-                                  .report = &job->report,
-                                  .db = job->db,
+                                  .report = &job->work.report,
+                                  .db = job->work.db,
                                   .condition = attempt->condition,
                                   .surveyed = attempt->surveyed,
                                   .dump = dump,
@@ -188,8 +187,8 @@ static varve_status decide(vv_attempt *attempt, vv_apply *apply, vv_dump *dump, 
     VV_CHECK(read_input(attempt, err));
     *dump = dump_of(attempt);
     *apply = (vv_apply){.table = attempt->table,
-                        .db = job->db,
-                        .report = &job->report,
+                        .db = job->work.db,
+                        .report = &job->work.report,
                         .changes = attempt->changes,
                         .schema = &attempt->columns.schema,
                         .dump = job->mode == VV_SNAPSHOT ? dump : NULL,
@@ -226,6 +225,8 @@ static varve_status write_and_commit(vv_attempt *attempt, const vv_apply *apply,
         vv_abandon(attempt->table, &result);
         return status == VARVE_EINDOUBT ? VARVE_EIO : status;
     }
+    bool *all_files = VV_NEW(&attempt->arena, bool, attempt->table->data_count);
+    memset(all_files, true, attempt->table->data_count);
     vv_commit_plan plan = {.command = job->command,
                            .inputs = logged_inputs(attempt),
                            .schema = &columns->schema,
@@ -234,7 +235,9 @@ static varve_status write_and_commit(vv_attempt *attempt, const vv_apply *apply,
                            .settings = &columns->settings,
                            .results = &result,
                            .result_count = 1,
-                           .replaces_all = columns->rewrite != VV_KEEP_FILES,
+                           .new_index = columns->rewrite != VV_KEEP_FILES,
+                           .evacuated = columns->rewrite ? all_files : NULL,
+                           .report = apply->report,
                            .floor = attempt->decision.floor,
                            .as_of_ms = attempt->as_of_ms,
                            .as_of_given = job->options->as_of != NULL,
@@ -243,7 +246,7 @@ static varve_status write_and_commit(vv_attempt *attempt, const vv_apply *apply,
                            .letter_count = attempt->rejects.all.count,
                            .drop_dump_letters = job->mode == VV_SNAPSHOT,
                            .drop_all_letters = job->mode == VV_REPLAY,
-                           .threads = job->threads,
+                           .threads = job->work.threads,
                            .forget_before = attempt->decision.forget_before};
     return vv_commit(attempt->table, &plan, summary, err);
 }
@@ -281,7 +284,9 @@ static varve_status refuse_if_shapeless(vv_attempt *attempt, bool *nothing, varv
     return VARVE_OK;
 }
 
-static varve_status attempt_once(vv_job *job, varve_summary *summary, varve_error *err) {
+static varve_status attempt_once(void *context, varve_error *err) {
+    vv_job *job = context;
+    varve_summary *summary = &job->summary;
     VV_AUTO(vv_attempt)
     attempt = {.job = job, .seen = VV_SIGHTINGS_INIT, .rejects = {VV_REJECTS_INIT}};
     VV_CHECK(open_attempt(&attempt, err));
@@ -301,42 +306,16 @@ static varve_status attempt_once(vv_job *job, varve_summary *summary, varve_erro
     return vv_tell_outcome(&attempt, err);
 }
 
-static varve_status attempt_patiently(vv_job *job, varve_summary *summary, varve_error *err) {
-    int64_t first_loss = 0;
-    for (unsigned losses = 0;; losses++) {
-        varve_status status = attempt_once(job, summary, err);
-        if (status != VARVE_ECONFLICT)
-            return status;
-        first_loss = losses ? first_loss : vv_now_ms();
-        if (vv_now_ms() - first_loss > PATIENCE_MS)
-            return vv_fail(err, status,
-                           "other writers kept changing %s for a minute; nothing of this run was "
-                           "committed",
-                           job->location);
-        vv_sleep_ms((int64_t)(vv_random() % (20U << VV_MIN(losses, 5U))));
-    }
-}
-
 varve_status vv_job_run(vv_job *job, const char *const *inputs, size_t input_count,
-                        varve_summary *summary, varve_error *err) {
-    const varve_options *options = job->options;
-    job->memory = options->memory_limit ? options->memory_limit : DEFAULT_MEMORY;
-    size_t affordable = VV_MAX(job->memory / MEMORY_FOR_A_THREAD, 1U);
-    unsigned usual = (unsigned)VV_MIN(VV_MIN(vv_cpu_count(), (unsigned)MAX_THREADS), affordable);
-    job->threads = options->threads ? options->threads : usual;
-    job->report = (vv_report){options->on_progress, options->progress_context, options->on_notice,
-                              options->notice_context, VV_REPORT_INIT};
-    const char *temp_dir = vv_options_temp_dir(options);
-    job->db = vv_db_new(&(vv_db_config){job->threads, job->memory / 2, temp_dir});
-    vv_db_warm(job->db);
-
+                        varve_error *err) {
+    vv_work *work = &job->work;
+    vv_work_start(work, job->options);
     varve_status status = VARVE_OK;
     if (input_count)
-        status = vv_inputs_open(inputs, input_count, temp_dir, &job->inputs, err);
+        status = vv_inputs_open(inputs, input_count, work->temp_dir, &job->inputs, err);
     if (!status)
-        status = attempt_patiently(job, summary, err);
+        status = vv_patiently(work, attempt_once, job, err);
     vv_inputs_clear(&job->inputs);
-    vv_db_close(job->db);
-    vv_report_clear(&job->report);
+    vv_work_clear(work);
     return status;
 }

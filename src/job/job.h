@@ -3,6 +3,7 @@
 
 #include "apply/apply.h"
 #include "change/intake.h"
+#include "commit/work.h"
 #include "job/options.h"
 #include "source/input.h"
 
@@ -10,13 +11,11 @@ typedef enum { VV_SNAPSHOT, VV_UPSERT_FILES, VV_REPLAY, VV_ALTER } vv_mode;
 
 typedef struct {
     vv_mode mode;
-    const char *command, *location;
+    const char *command;
     const varve_options *options;
-    unsigned threads;
-    size_t memory;
+    vv_work work;
     vv_inputs inputs;
-    vv_db *db;
-    vv_report report;
+    varve_summary summary;
 } vv_job;
 
 /* Everything that depends on the version of the table, and starts afresh after a lost race. */
@@ -41,9 +40,10 @@ typedef struct {
     vv_decision decision;
 } vv_attempt;
 
-/* Runs attempts until one commits, is refused or fails. Needs the first four members set. */
+/* Runs attempts until one commits, is refused or fails. Needs the mode, the command, the
+ * options and the work's location. */
 VV_MUST_USE varve_status vv_job_run(vv_job *job, const char *const *inputs, size_t input_count,
-                                    varve_summary *summary, varve_error *err);
+                                    varve_error *err);
 
 /* Makes the attempt's columns from the table and the options alone. */
 VV_MUST_USE varve_status vv_configure(vv_attempt *attempt, varve_error *err);

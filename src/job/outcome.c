@@ -40,7 +40,7 @@ static varve_status show_sample(vv_attempt *attempt, varve_error *err) {
         if (sample->before_place.file)
             places[place_count++] = sample->before_place;
     }
-    VV_CHECK(vv_table_fetch(attempt->table, attempt->job->db, places, place_count, fill_before,
+    VV_CHECK(vv_table_fetch(attempt->table, attempt->job->work.db, places, place_count, fill_before,
                             &self, err));
     varve_rows *rows = vv_changes_sample(&columns->schema, columns->key_ids,
                                          columns->settings.key.count, self.rows, count);
@@ -53,7 +53,7 @@ static void tell_of_letters(vv_attempt *attempt) {
     vv_job *job = attempt->job;
     const vv_state *state = &attempt->table->state;
     if (job->mode == VV_REPLAY && job->options->discard && state->dead_letters)
-        vv_notice(&job->report, "%" PRIu64 " dead letter%s dropped", state->dead_letters,
+        vv_notice(&job->work.report, "%" PRIu64 " dead letter%s dropped", state->dead_letters,
                   vv_plural(state->dead_letters));
     if (job->mode != VV_SNAPSHOT)
         return;
@@ -61,17 +61,17 @@ static void tell_of_letters(vv_attempt *attempt) {
     for (size_t i = 0; i < state->letters_count; i++)
         outdated += state->letters[i].from_dump ? state->letters[i].count : 0;
     if (outdated)
-        vv_notice(&job->report,
+        vv_notice(&job->work.report,
                   "this dump supersedes the %" PRIu64 " dead letter%s of the last one", outdated,
                   vv_plural(outdated));
     if (attempt->intake.unreadable && state->rows)
-        vv_notice(&job->report,
+        vv_notice(&job->work.report,
                   "the dump has a record that cannot be read, which may be any row, so it deletes "
                   "nothing");
 }
 
 varve_status vv_tell_outcome(vv_attempt *attempt, varve_error *err) {
-    vv_report *report = &attempt->job->report;
+    vv_report *report = &attempt->job->work.report;
     const vv_tally *tally = &attempt->decision.tally;
     for (size_t i = 0; i < attempt->columns.news.count; i++)
         vv_notice(report, "%s", attempt->columns.news.items[i]);

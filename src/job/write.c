@@ -4,7 +4,7 @@
 static varve_status run(vv_job job, const char *const *inputs, size_t input_count,
                         varve_summary *summary, varve_error *err) {
     VV_CHECK(vv_options_for(job.command, &job.options, err));
-    if (!job.location || !*job.location)
+    if (!job.work.location || !*job.work.location)
         return vv_fail(err, VARVE_EUSAGE, "%s needs a table", job.command);
     if (summary && summary->size < sizeof summary->size)
         return vv_fail(err, VARVE_EUSAGE, "the summary's size is not set");
@@ -16,11 +16,10 @@ static varve_status run(vv_job job, const char *const *inputs, size_t input_coun
         !options->retypes.count && !options->renames.count && !options->relocate)
         return vv_fail(err, VARVE_EUSAGE, "alter needs --add, --rename, --drop or --retype");
 
-    varve_summary whole = VARVE_SUMMARY_INIT;
-    VV_CHECK(vv_job_run(&job, inputs, input_count, &whole, err));
+    VV_CHECK(vv_job_run(&job, inputs, input_count, err));
     if (summary) {
-        whole.size = summary->size;
-        memcpy(summary, &whole, VV_MIN(summary->size, sizeof whole));
+        job.summary.size = summary->size;
+        memcpy(summary, &job.summary, VV_MIN(summary->size, sizeof job.summary));
     }
     return VARVE_OK;
 }
@@ -28,22 +27,22 @@ static varve_status run(vv_job job, const char *const *inputs, size_t input_coun
 varve_status varve_snapshot(const char *table, const char *const *inputs, size_t input_count,
                             const varve_options *options, varve_summary *summary,
                             varve_error *err) {
-    return run((vv_job){VV_SNAPSHOT, "snapshot", table, options}, inputs, input_count, summary,
+    return run((vv_job){VV_SNAPSHOT, "snapshot", options, {table}}, inputs, input_count, summary,
                err);
 }
 
 varve_status varve_upsert(const char *table, const char *const *inputs, size_t input_count,
                           const varve_options *options, varve_summary *summary, varve_error *err) {
-    return run((vv_job){VV_UPSERT_FILES, "upsert", table, options}, inputs, input_count, summary,
+    return run((vv_job){VV_UPSERT_FILES, "upsert", options, {table}}, inputs, input_count, summary,
                err);
 }
 
 varve_status varve_alter(const char *table, const varve_options *options, varve_summary *summary,
                          varve_error *err) {
-    return run((vv_job){VV_ALTER, "alter", table, options}, NULL, 0, summary, err);
+    return run((vv_job){VV_ALTER, "alter", options, {table}}, NULL, 0, summary, err);
 }
 
 varve_status varve_replay(const char *table, const varve_options *options, varve_summary *summary,
                           varve_error *err) {
-    return run((vv_job){VV_REPLAY, "replay", table, options}, NULL, 0, summary, err);
+    return run((vv_job){VV_REPLAY, "replay", options, {table}}, NULL, 0, summary, err);
 }

@@ -45,7 +45,7 @@ varve_status vv_condition_open(vv_db *db, const char *expression, vv_condition *
     VV_AUTO(vv_session) session = {0};
     VV_CHECK(vv_session_open(&session, db, VARVE_EUSAGE, err));
     VV_TRY(vv_syntax_check_expression(&session, expression, &c->arena, &c->columns, err), err,
-           "the condition %s", vv_show_name(expression).text);
+           "--delete-when %s", vv_show_name(expression).text);
     *out = c;
     c = NULL;
     return VARVE_OK;
@@ -155,14 +155,14 @@ varve_status vv_condition_test(vv_condition *condition, const vv_field *schema, 
     VV_OWNED(tester) t = take_idle(condition, schema);
     if (!t) {
         t = vv_alloc(1, sizeof *t);
-        VV_TRY(tester_prepare(t, condition, schema, err), err, "the condition %s",
+        VV_TRY(tester_prepare(t, condition, schema, err), err, "--delete-when %s",
                vv_show_name(condition->expression).text);
     }
     if (count) {
         memset(matches, 0, count * sizeof *matches);
         t->rows = rows;
         t->left = count;
-        VV_TRY(run(t, matches, err), err, "the condition %s",
+        VV_TRY(run(t, matches, err), err, "--delete-when %s",
                vv_show_name(condition->expression).text);
     }
     pthread_mutex_lock(&condition->lock);

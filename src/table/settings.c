@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdio.h>
 
 #include "util/text.h"
@@ -214,4 +213,24 @@ void vv_settings_restore_origins(const vv_metadata *metadata, vv_field *schema) 
     json_t *origins = text ? json_loads(text, 0, NULL) : NULL;
     restore_origins(schema, origins);
     json_decref(origins);
+}
+
+static const char *property_at(size_t index) {
+    return index < VV_COUNT(properties) ? properties[index].name : ORIGINS_PROPERTY;
+}
+
+json_t *vv_settings_export(const vv_metadata *metadata) {
+    json_t *exported = json_object();
+    for (size_t i = 0; i <= VV_COUNT(properties); i++) {
+        const char *value = vv_metadata_property(metadata, property_at(i));
+        if (value)
+            json_object_set_new(exported, property_at(i), json_string(value));
+    }
+    return exported;
+}
+
+void vv_settings_import(vv_metadata *metadata, const json_t *exported) {
+    for (size_t i = 0; i <= VV_COUNT(properties); i++)
+        vv_metadata_set_property(metadata, property_at(i),
+                                 json_string_value(json_object_get(exported, property_at(i))));
 }

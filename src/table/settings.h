@@ -1,6 +1,8 @@
 /* What a table remembers of how it is written, kept in its Iceberg properties. */
 #pragma once
 
+#include <jansson.h>
+
 #include "iceberg/metadata.h"
 
 /* The version of everything that Varve stores besides Iceberg's own files. */
@@ -40,6 +42,10 @@ VV_MUST_USE varve_status vv_settings_load(const vv_metadata *metadata, vv_arena 
 bool vv_settings_save(const vv_settings *settings, const vv_field *schema, vv_metadata *metadata);
 /* Gives the fields of `schema` the origins that were saved. */
 void vv_settings_restore_origins(const vv_metadata *metadata, vv_field *schema);
+
+/* The properties that hold the settings, as a new JSON object; and the way back. */
+json_t *vv_settings_export(const vv_metadata *metadata);
+void vv_settings_import(vv_metadata *metadata, const json_t *exported);
 
 const char *vv_origin_name(vv_origin origin);
 /* VV_DECLARED for NULL or an unknown name. */

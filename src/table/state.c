@@ -26,6 +26,15 @@ static bool read_garbage(json_t *list, vv_arena *arena, vv_state *out) {
     return json_is_array(list);
 }
 
+static bool read_adopted(json_t *object, vv_arena *arena, vv_state *out) {
+    out->adopted = VV_NEW(arena, vv_adopted, json_object_size(object));
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+        out->adopted[out->adopted_count++] =
+            (vv_adopted){vv_arena_strdup(arena, json_object_iter_key(at)),
+                         (uint32_t)json_integer_value(json_object_iter_value(at))};
+    return json_is_object(object);
+}
+
 static bool read_letters(json_t *list, vv_arena *arena, vv_state *out) {
     out->letters_count = json_array_size(list);
     out->letters = VV_NEW(arena, vv_letters_file, out->letters_count);
@@ -55,9 +64,12 @@ static bool read_members(json_t *root, vv_arena *arena, vv_state *out) {
                       .last_file = (uint32_t)last_file,
                       .as_of_ms = as_of,
                       .source_time_ms = source_time,
-                      .runs = json_incref(runs)};
-    return json_is_array(runs) && read_floor(floor, arena, &out->floor) &&
-           read_garbage(garbage, arena, out) && read_letters(letters, arena, out);
+                      .runs = json_incref(runs),
+                      .settings = json_incref(json_object_get(root, "settings"))};
+    return json_is_array(runs) && json_is_object(out->settings) &&
+           read_adopted(json_object_get(root, "adopted"), arena, out) &&
+           read_floor(floor, arena, &out->floor) && read_garbage(garbage, arena, out) &&
+           read_letters(letters, arena, out);
 }
 
 varve_status vv_state_read(vv_store *store, const char *path, vv_arena *arena, vv_state *out,
@@ -89,12 +101,16 @@ static json_t *state_json(const vv_state *state) {
                               json_pack("{ss sI sb}", "name", file->name, "count",
                                         (json_int_t)file->count, "from-dump", file->from_dump));
     }
-    return json_pack("{sI sI sI sI sI so so so so}", "snapshot-id", (json_int_t)state->snapshot_id,
-                     "rows", (json_int_t)state->rows, "last-file", (json_int_t)state->last_file,
-                     "as-of-ms", (json_int_t)state->as_of_ms, "source-time-ms",
-                     (json_int_t)state->source_time_ms, "floor", floor, "index",
+    json_t *adopted = json_object();
+    for (size_t i = 0; i < state->adopted_count; i++)
+        json_object_set_new(adopted, state->adopted[i].path,
+                            json_integer(state->adopted[i].number));
+    return json_pack("{sI sI sI sI sI so so so so so sO}", "snapshot-id",
+                     (json_int_t)state->snapshot_id, "rows", (json_int_t)state->rows, "last-file",
+                     (json_int_t)state->last_file, "as-of-ms", (json_int_t)state->as_of_ms,
+                     "source-time-ms", (json_int_t)state->source_time_ms, "floor", floor, "index",
                      state->runs ? json_incref(state->runs) : json_array(), "garbage", garbage,
-                     "dead-letters", letters);
+                     "dead-letters", letters, "adopted", adopted, "settings", state->settings);
 }
 
 varve_status vv_state_write(vv_store *store, const char *path, const vv_state *state,
@@ -125,5 +141,6 @@ uint64_t vv_state_dead_rows(const vv_state *state, uint32_t file) {
 
 void vv_state_clear(vv_state *state) {
     json_decref(state->runs);
+    json_decref(state->settings);
     *state = (vv_state){0};
 }

@@ -14,6 +14,12 @@ typedef struct {
     uint64_t dead;
 } vv_garbage;
 
+/* The number that the index knows another engine's data file by. Ours carry it in their names. */
+typedef struct {
+    const char *path;
+    uint32_t number;
+} vv_adopted;
+
 /* A file of dead letters. Names are relative to the state folder. */
 typedef struct {
     const char *name;
@@ -30,7 +36,10 @@ typedef struct {
     int64_t source_time_ms; /* the latest that a change has shown */
     vv_str floor;           /* the position of the latest truncate: changes below it are stale */
     json_t *runs;           /* the index's; an owned reference */
-    vv_garbage *garbage;    /* by file, for the live files that have any */
+    json_t *settings;       /* the table's properties at that time, for a rollback; owned too */
+    vv_adopted *adopted;
+    size_t adopted_count;
+    vv_garbage *garbage; /* by file, for the live files that have any */
     size_t garbage_count;
     vv_letters_file *letters; /* oldest first */
     size_t letters_count;

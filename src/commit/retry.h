@@ -1,0 +1,11 @@
+/* The loser of a race reloads and plans again. */
+#pragma once
+
+#include "commit/work.h"
+
+/* Opens the table afresh, and fails with VARVE_ECONFLICT if another writer commits first. */
+typedef varve_status (*vv_attempt_fn)(void *context, varve_error *err);
+
+/* Repeats the attempt while it loses, for up to a minute. */
+VV_MUST_USE varve_status vv_patiently(vv_work *work, vv_attempt_fn attempt, void *context,
+                                      varve_error *err);
