@@ -9,13 +9,17 @@ static const char *const feeds[] = {"upsert", "replay", NULL};
 static const char *const decoding[] = {"snapshot", "upsert", "replay", NULL};
 static const char *const writing[] = {"snapshot", "upsert", "alter", "replay", NULL};
 static const char *const altering[] = {"alter", NULL};
-static const char *const heavy[] = {"snapshot", "upsert",  "alter", "replay",
-                                    "query",    "changes", NULL};
+static const char *const storing[] = {"snapshot", "upsert", "alter", NULL};
+static const char *const changing[] = {"snapshot", "upsert", "alter",    "replay", "compact",
+                                       "expire",   "repair", "rollback", "erase",  NULL};
+static const char *const heavy[] = {"snapshot", "upsert", "alter",  "replay", "query", "changes",
+                                    "compact",  "verify", "repair", "erase",  NULL};
 
 static const char columns[] = "Key and columns";
 static const char input[] = "Reading the input";
 static const char changes[] = "Changes and their order";
 static const char guards[] = "Guards";
+static const char storage[] = "Storage";
 static const char when[] = "Snapshots";
 static const char run[] = "This run";
 
@@ -110,6 +114,24 @@ const vv_option vv_option_table[] = {
     {{"expect-rows", "N", "Refuse the input unless it has exactly N records.", guards, loads},
      FIELD(number, expect_rows)},
 
+    {{"partition-by", "SPEC",
+      "How to split the rows among files, such as 'day(ts), bucket(16, id)', or auto.", storage,
+      storing},
+     FIELD(text, partition_by)},
+    {{"write-mode", "MODE",
+      "Copy-on-write suits readers that take no delete files (default: merge-on-read).", storage,
+      storing, LIST("merge-on-read", "copy-on-write")},
+     FIELD(choice, write_mode)},
+    {{"upkeep", "WHEN", "Whether writes compact and expire by themselves (default: auto).", storage,
+      storing, LIST("auto", "off")},
+     FIELD(choice, upkeep)},
+    {{"sort-by", "COLUMNS", "Write the rows in this order, so that readers can skip more of them.",
+      storage, LIST("compact")},
+     FIELD(names, sort_by)},
+    {{"older-than", "DURATION", "Remove the snapshots older than this, such as 12h (default: 7d).",
+      storage, LIST("expire")},
+     FIELD(duration, older_than)},
+
     {{"at", "SNAPSHOT|TIME",
       "Read the table as it was at a snapshot id, or at a time such as 2025-03-04T12:00:00Z.", when,
       LIST("query")},
@@ -121,8 +143,11 @@ const vv_option vv_option_table[] = {
       LIST("changes")},
      FIELD(text, to)},
 
-    {{"dry-run", NULL, "Show what would change, and commit nothing.", run, writing},
+    {{"dry-run", NULL, "Show what would change, and commit nothing.", run, changing},
      FIELD(switch, dry_run)},
+    {{"keys-from", "FILE", "A file with one key on each line, or - for standard input.", run,
+      LIST("erase")},
+     FIELD(text, keys_from)},
     {{"discard", NULL, "Drop the dead letters instead of applying them.", run, LIST("replay")},
      FIELD(switch, discard)},
     {{"full-parse", NULL, "Parse every record, even one that is byte for byte as it was.", run,
@@ -138,7 +163,7 @@ const vv_option vv_option_table[] = {
      vv_option_choice},
     {{"json", NULL, "Print the result as JSON.", run,
       LIST("snapshot", "upsert", "alter", "replay", "query", "get", "changes", "log", "status",
-           "dead-letters"),
+           "dead-letters", "compact", "expire", "verify", "repair", "rollback", "erase"),
       .display = true},
      vv_option_switch},
     {{"threads", "N", "How many threads to use (default: one for each processor).", run, heavy},

@@ -59,10 +59,17 @@ struct varve_options {
     vv_count max_errors;
     vv_count expect_rows;
 
+    const char *partition_by;
+    const char *write_mode; /* "merge-on-read" or "copy-on-write" */
+    const char *upkeep;     /* "auto" or "off" */
+    vv_names sort_by;
+    vv_count older_than; /* seconds */
+
     const char *at, *from, *to;
     const char *as_of; /* vv_time_option_parse accepts it */
 
     bool dry_run;
+    const char *keys_from;
     bool discard;
     bool full_parse;
     bool relocate;

@@ -13,8 +13,11 @@ static varve_status run(vv_job job, const char *const *inputs, size_t input_coun
         return vv_fail(err, VARVE_EUSAGE, "%s needs an input: a file, a folder or -", job.command);
     const varve_options *options = job.options;
     if (job.mode == VV_ALTER && !options->adds.count && !options->drops.count &&
-        !options->retypes.count && !options->renames.count && !options->relocate)
-        return vv_fail(err, VARVE_EUSAGE, "alter needs --add, --rename, --drop or --retype");
+        !options->retypes.count && !options->renames.count && !options->relocate &&
+        !options->partition_by && !options->write_mode && !options->upkeep)
+        return vv_fail(err, VARVE_EUSAGE,
+                       "alter needs --add, --rename, --drop or --retype, or a setting: "
+                       "--partition-by, --write-mode or --upkeep");
 
     VV_CHECK(vv_job_run(&job, inputs, input_count, err));
     if (summary) {
