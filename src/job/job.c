@@ -9,6 +9,7 @@
 #include "decode/position.h"
 #include "job/reading.h"
 #include "job/resources.h"
+#include "upkeep/upkeep.h"
 #include "util/bits.h"
 #include "util/system.h"
 
@@ -68,11 +69,8 @@ static varve_status set_position(vv_attempt *attempt, varve_error *err) {
 static varve_status open_attempt(vv_attempt *attempt, varve_error *err) {
     vv_job *job = attempt->job;
     bool creates = job->mode == VV_SNAPSHOT || job->mode == VV_UPSERT_FILES;
-    VV_CHECK(vv_table_open(job->work.location, !creates, &attempt->table, err));
-    vv_table *table = attempt->table;
-    VV_CHECK(vv_table_view(table, NULL, err));
-    VV_CHECK(vv_table_load_state(table, err));
-    VV_CHECK(vv_index_check(table->index, err));
+    VV_CHECK(vv_open_for_writing(&job->work, !creates, &attempt->table, err));
+    const vv_table *table = attempt->table;
     attempt->seed = table->exists ? table->settings.seed : vv_random();
     attempt->parses_all = job->options->full_parse;
     VV_CHECK(vv_configure(attempt, err));
