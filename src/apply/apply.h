@@ -14,7 +14,6 @@ typedef struct {
     bool keeps_last; /* of the records with one key, rather than the first */
     bool has_position;
     vv_str position;
-    bool printed;           /* its changes have fingerprints */
     const uint64_t *ticked; /* the table's rows that it holds byte for byte; or NULL */
     vv_prints *prints;      /* with `ticked` */
 } vv_dump;
@@ -29,6 +28,11 @@ typedef struct {
     vv_rewrite rewrite;
     uint64_t forget_after; /* seconds, or 0 */
     bool sample;
+    bool printed; /* changes have fingerprints, which are saved for each data file */
+    bool refolds; /* the dead rows are old deletes, written again: none is new garbage */
+    /* Ids of columns by which rows are sorted within each partition, NULLs last. */
+    const int32_t *sort_by;
+    size_t sort_count;
 } vv_apply;
 
 typedef struct {

@@ -161,7 +161,7 @@ static void plan_data(writing *self, vv_applied *out) {
     self->row_group_rows = VV_MAX(VV_MIN(share / 16 / row_bytes, (size_t)ROW_GROUP_ROWS), 1U);
 
     uint64_t most = VV_MIN(MAX_FILE_BYTES / row_bytes, (uint64_t)MAX_FILE_ROWS);
-    if (apply->dump)
+    if (apply->printed)
         most = VV_MIN(most, share / 4 / sizeof(vv_print));
     uint64_t files = divide_up(rows, VV_MAX(most, 1U));
     uint64_t threads = VV_MAX(VV_MIN(changes->config.threads, rows / MIN_FILE_ROWS), 1U);
@@ -170,7 +170,7 @@ static void plan_data(writing *self, vv_applied *out) {
     for (size_t i = 0; i * self->file_rows < rows; i++) {
         task own = {DATA, i, vv_table_new_file_path(apply->table, &out->arena, ++out->last_file)};
         VV_PUSH(out->written, own.path);
-        if (apply->dump && apply->dump->printed) {
+        if (apply->printed) {
             own.prints_path = vv_table_prints_path(apply->table, &out->arena, own.path);
             VV_PUSH(out->written, own.prints_path);
         }
@@ -183,7 +183,8 @@ static void plan_deletes(writing *self, vv_applied *out) {
     const vv_table *table = self->apply->table;
     const vv_tally *tally = &self->decision->tally;
     out->garbage = VV_NEW(&out->arena, vv_garbage, table->data_count);
-    for (size_t i = 0; i < table->data_count && tally->updated + tally->deleted; i++) {
+    bool refolds = self->apply->refolds;
+    for (size_t i = 0; i < table->data_count && (refolds || tally->updated + tally->deleted); i++) {
         const vv_data_file *file = &table->data[i];
         const uint64_t *words = (const uint64_t *)self->decision->dead.data + file->first_row / 64;
         uint64_t rows = (uint64_t)file->file.rows;
@@ -192,8 +193,9 @@ static void plan_deletes(writing *self, vv_applied *out) {
             dead += words[word] ? (uint64_t)__builtin_popcountll(words[word]) : 0;
         if (!dead)
             continue;
-        out->garbage[out->garbage_count++] = (vv_garbage){file->number, dead};
-        if (dead + vv_state_dead_rows(&table->state, file->number) < rows)
+        if (!refolds)
+            out->garbage[out->garbage_count++] = (vv_garbage){file->number, dead};
+        if (refolds || dead + vv_state_dead_rows(&table->state, file->number) < rows)
             VV_PUSH(self->targets, (vv_delete_target){file->file.path, words, rows});
     }
     if (!self->targets.count)

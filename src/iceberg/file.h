@@ -36,3 +36,14 @@ typedef struct {
     vv_file *items;
     size_t count;
 } vv_files;
+
+/* An order in which the files of one partition of one spec, and no others, are equal. */
+static inline int vv_partition_compare(const vv_file *a, const vv_file *b) {
+    if (a->spec_id != b->spec_id)
+        return a->spec_id < b->spec_id ? -1 : 1;
+    return vv_str_compare(a->partition, b->partition);
+}
+
+static inline bool vv_same_partition(const vv_file *a, const vv_file *b) {
+    return vv_partition_compare(a, b) == 0;
+}

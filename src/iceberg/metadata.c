@@ -98,6 +98,10 @@ int32_t vv_metadata_schema_id(const vv_metadata *metadata) {
     return (int32_t)vv_doc_integer(metadata->doc, "current-schema-id");
 }
 
+int32_t vv_metadata_spec_id(const vv_metadata *metadata) {
+    return (int32_t)vv_doc_integer(metadata->doc, "default-spec-id");
+}
+
 int32_t vv_metadata_last_column_id(const vv_metadata *metadata) {
     return (int32_t)vv_doc_integer(metadata->doc, "last-column-id");
 }

@@ -44,6 +44,9 @@ int32_t vv_metadata_last_column_id(const vv_metadata *metadata);
 void vv_metadata_set_schema(vv_metadata *metadata, const vv_field *schema, const int32_t *key_ids,
                             size_t key_count);
 
+/* The default partition spec: that of every new data file. */
+int32_t vv_metadata_spec_id(const vv_metadata *metadata);
+
 /* Oldest first. */
 const vv_snapshot *vv_metadata_snapshots(const vv_metadata *metadata, size_t *count);
 /* These give NULL when there is none. */

@@ -175,7 +175,6 @@ static vv_dump dump_of(vv_attempt *attempt) {
                      .keeps_last = rule && strcmp(rule, "last") == 0,
                      .has_position = intake->has_position,
                      .position = intake->position,
-                     .printed = intake->printed,
                      .ticked = attempt->shortcut.ticked.data,
                      .prints = attempt->shortcut.prints};
 }
@@ -190,6 +189,7 @@ static varve_status decide(vv_attempt *attempt, vv_apply *apply, vv_dump *dump, 
                         .changes = attempt->changes,
                         .schema = &attempt->columns.schema,
                         .dump = job->mode == VV_SNAPSHOT ? dump : NULL,
+                        .printed = attempt->intake.printed,
                         .rewrite = attempt->columns.rewrite,
                         .forget_after = attempt->columns.settings.forget_after,
                         .sample = job->options->dry_run && job->options->on_sample};
