@@ -54,6 +54,11 @@ void out_count(cli_out *out, uint64_t count) {
     out_printf(out, ",%03" PRIu64, count % 1000);
 }
 
+void out_counted(cli_out *out, uint64_t count, const char *noun) {
+    out_count(out, count);
+    out_printf(out, " %s%s", noun, count == 1 ? "" : "s");
+}
+
 void out_size(cli_out *out, uint64_t bytes) {
     static const char *const units[] = {"bytes", "kB", "MB", "GB", "TB", "PB", "EB"};
     double amount = (double)bytes;

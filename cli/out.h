@@ -17,6 +17,8 @@ void out_repeat(cli_out *out, char byte, size_t count);
 void out_json_string(cli_out *out, const char *text);
 /* As 1,234,567. */
 void out_count(cli_out *out, uint64_t count);
+/* As 1 row, or 1,234 rows. */
+void out_counted(cli_out *out, uint64_t count, const char *noun);
 /* As 12.3 MB. */
 void out_size(cli_out *out, uint64_t bytes);
 void out_flush(cli_out *out);

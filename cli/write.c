@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "command.h"
+#include "summary.h"
 #include "watch.h"
 
 typedef struct {
@@ -10,11 +11,6 @@ typedef struct {
     varve_summary summary;
     cli_memory sample; /* held back until the run is known to succeed */
 } write_run;
-
-typedef struct {
-    const char *name;
-    uint64_t value;
-} named_count;
 
 static void on_sample(void *context, varve_rows *sample) {
     write_run *run = context;
@@ -37,16 +33,9 @@ static void print_json_summary(cli_out *out, const write_run *run, double second
         {"records", summary->records},   {"parsed", summary->parsed},
         {"rows", summary->rows},         {"bytes_written", summary->bytes_written},
     };
-    out_text(out, "{");
-    for (size_t i = 0; i < sizeof counts / sizeof *counts; i++)
-        out_printf(out, "\"%s\":%" PRIu64 ",", counts[i].name, counts[i].value);
-    if (summary->snapshot_id)
-        out_printf(out, "\"snapshot_id\":%" PRId64, summary->snapshot_id);
-    else
-        out_text(out, "\"snapshot_id\":null");
-    out_printf(out, ",\"committed\":%s,\"dry_run\":%s,\"seconds\":%.3f",
-               summary->committed ? "true" : "false",
-               cli_switch(run->call, "dry-run") ? "true" : "false", seconds);
+    summary_open(out, counts, sizeof counts / sizeof *counts);
+    summary_outcome(out, summary->snapshot_id, summary->committed, cli_switch(run->call, "dry-run"),
+                    seconds);
     if (run->sample.len)
         out_printf(out, ",\"sample\":%s", run->sample.text);
     out_text(out, "}\n");
@@ -77,8 +66,8 @@ static void print_summary(cli_out *out, const write_run *run, double seconds) {
     if (run->call->command->run != run_alter)
         print_counts(out, summary);
     out_text(out, dry_run ? "The table would have " : "The table has ");
-    out_count(out, summary->rows);
-    out_text(out, summary->rows == 1 ? " row. " : " rows. ");
+    out_counted(out, summary->rows, "row");
+    out_text(out, ". ");
     if (summary->committed) {
         out_printf(out, "Committed snapshot %" PRId64 " (", summary->snapshot_id);
         out_size(out, summary->bytes_written);

@@ -1,0 +1,25 @@
+#include "job/upkeep_calls.h"
+
+#include "job/reading.h"
+#include "job/resources.h"
+#include "upkeep/upkeep.h"
+
+varve_status vv_upkeep_call(const char *command, const char *table, const varve_options *options,
+                            vv_upkeep_step *step, const void *context, varve_upkeep *done,
+                            varve_error *err) {
+    VV_CHECK(vv_options_for(command, &options, err));
+    if (!table || !*table)
+        return vv_fail(err, VARVE_EUSAGE, "%s needs a table", command);
+    if (done && done->size < sizeof done->size)
+        return vv_fail(err, VARVE_EUSAGE, "the result's size is not set");
+
+    VV_AUTO(vv_work) work = {table};
+    vv_work_start(&work, options);
+    varve_upkeep whole = VARVE_UPKEEP_INIT;
+    VV_CHECK(step(&work, options, context, &whole, err));
+    if (done) {
+        whole.size = done->size;
+        memcpy(done, &whole, VV_MIN(done->size, sizeof whole));
+    }
+    return VARVE_OK;
+}
