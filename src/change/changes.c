@@ -143,7 +143,8 @@ varve_status vv_changes_add(vv_changes *changes, unsigned worker, const vv_chang
                         .flags = (uint8_t)change->flags};
     if (changes->config.keyless)
         ticket.key = (vv_hash){ticket.row.hi, ticket.row.lo & ~VV_OCCURRENCE};
-    VV_CHECK(hold(changes, worker, &change->held, &ticket.number, err));
+    const vv_held *held = changes->config.tickets_only ? &(vv_held){0} : &change->held;
+    VV_CHECK(hold(changes, worker, held, &ticket.number, err));
     note_unusual(changes, own, change, &ticket);
 
     if (handle)

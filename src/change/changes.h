@@ -94,6 +94,7 @@ typedef enum {
 typedef struct {
     uint64_t seed;
     bool keyless;
+    bool tickets_only; /* rows are hashed, and not kept */
     int64_t source_time_ms; /* the latest before this attempt */
     unsigned threads;
     size_t memory;

@@ -197,9 +197,11 @@ static varve_status carry(const scan *self, unsigned worker, const vv_value *val
     own->row.len = own->key.len = 0;
     VV_CHECK(pack_stored(columns, values, arena, &own->row, err));
     vv_change change = {VV_STORED, .held.row = vv_buf_str(&own->row)};
+    bool whole_key = true;
     for (size_t i = 0; i < settings->key.count; i++) {
         vv_str packed = vv_row_find(change.held.row, columns->key_ids[i]);
         vv_buf_add(&own->key, packed.data, packed.len);
+        whole_key &= packed.len != 0;
     }
     change.key = vv_table_key_hash(columns->table, vv_buf_str(&own->key));
 
@@ -209,6 +211,10 @@ static varve_status carry(const scan *self, unsigned worker, const vv_value *val
     } else if (columns->rewrite == VV_REKEY && (settings->order_by.count || settings->positions)) {
         change.flags = VV_RAISES;
         VV_CHECK(order_from_index(columns, values, own, arena, &change.order, err));
+    }
+    if (self->changes->config.tickets_only) {
+        uint32_t pos = (uint32_t)values[columns->table->schema.count].exact;
+        change.held.print = (vv_print){{self->file->number, pos, whole_key}};
     }
     return vv_changes_add(self->changes, worker, &change, NULL, err);
 }

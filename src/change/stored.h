@@ -13,6 +13,15 @@ VV_MUST_USE varve_status vv_stored_profile(const vv_columns *columns, vv_db *db,
 VV_MUST_USE varve_status vv_stored_changes(const vv_columns *columns, vv_db *db,
                                            const uint64_t *wanted, vv_changes *changes,
                                            vv_report *report, varve_error *err);
+/* Where the changes are `tickets_only`, a ticket has these in place of a fingerprint. */
+static inline vv_place vv_stored_place(const vv_ticket *ticket) {
+    return (vv_place){ticket->print.words[0], ticket->print.words[1]};
+}
+
+static inline bool vv_stored_has_key(const vv_ticket *ticket) {
+    return ticket->print.words[2] != 0;
+}
+
 /* Appends a row of the table's view, packed in the attempt's columns. */
 VV_MUST_USE varve_status vv_stored_pack(const vv_columns *columns, const vv_value *values,
                                         vv_buf *out, varve_error *err);

@@ -226,7 +226,7 @@ static varve_status publish(committing *self, varve_error *err) {
     VV_CHECK(next_index(self, err));
     VV_CHECK(next_letters(self, err));
 
-    const char *name = vv_arena_printf(&self->arena, "state/%" PRId64, self->state.snapshot_id);
+    const char *name = vv_state_name(&self->arena, self->state.snapshot_id);
     const char *path = vv_table_state_path(table, &self->arena, name);
     VV_PUSH(self->written, vv_strdup(path));
     VV_CHECK(vv_state_write(table->store, path, &self->state, err));

@@ -1,8 +1,23 @@
 #include "table/state.h"
 
+#include <inttypes.h>
+
 #include "table/sealed.h"
 
 #define KIND "state"
+#define FOLDER "state/"
+
+const char *vv_state_name(vv_arena *arena, int64_t snapshot_id) {
+    return vv_arena_printf(arena, FOLDER "%" PRId64, snapshot_id);
+}
+
+int64_t vv_state_id(const char *name) {
+    if (!name || strncmp(name, FOLDER, strlen(FOLDER)) != 0)
+        return 0;
+    char *end = NULL;
+    int64_t id = strtoll(name + strlen(FOLDER), &end, 10);
+    return *end ? 0 : id;
+}
 
 static bool read_floor(const json_t *bytes, vv_arena *arena, vv_str *out) {
     size_t len = json_array_size(bytes);

@@ -46,6 +46,11 @@ typedef struct {
     uint64_t dead_letters; /* their sum; not stored */
 } vv_state;
 
+/* The name of a snapshot's state file, within the state folder. */
+const char *vv_state_name(vv_arena *arena, int64_t snapshot_id);
+/* The way back; 0 for NULL or any other name. */
+int64_t vv_state_id(const char *name);
+
 VV_MUST_USE varve_status vv_state_read(vv_store *store, const char *path, vv_arena *arena,
                                        vv_state *out, varve_error *err);
 VV_MUST_USE varve_status vv_state_write(vv_store *store, const char *path, const vv_state *state,

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 
 #include "iceberg/snapshot.h"
+#include "table/sealed.h"
+#include "table/standing.h"
 #include "util/system.h"
 
 #define PARQUET ".parquet"
@@ -42,6 +44,7 @@ static varve_status load(vv_table *table, const char *location, bool must_exist,
     table->exists = true;
     VV_TRY(vv_settings_load(table->metadata, &table->arena, &table->settings, err), err, "table %s",
            location);
+    vv_settings_follow_renames(&table->settings, table->metadata, &table->arena);
     VV_TRY(follow_move(table, err), err, "table %s", location);
     return VARVE_OK;
 }
@@ -87,10 +90,6 @@ static const char *base_name(const char *path) {
     return slash ? slash + 1 : path;
 }
 
-const char *vv_table_prints_path(const vv_table *table, vv_arena *arena, const char *data_path) {
-    return vv_arena_printf(arena, "%s/prints/%s.prints", table->state_folder, base_name(data_path));
-}
-
 /* What follows the dash in a path from vv_table_new_file_path; NULL for any other path. */
 static const char *kind_in(const char *path) {
     const char *name = base_name(path);
@@ -98,6 +97,14 @@ static const char *kind_in(const char *path) {
     bool ours = digits && name[digits] == '-' && (size_t)(name - path) > digits &&
                 memcmp(name - 1 - digits, name, digits) == 0;
     return ours ? name + digits + 1 : NULL;
+}
+
+/* Only our own files are sure to differ in their base names. */
+const char *vv_table_prints_path(const vv_table *table, vv_arena *arena, const char *data_path) {
+    const char *name = base_name(data_path);
+    if (!kind_in(data_path))
+        name = vv_arena_printf(arena, "%016" PRIx64, vv_hash64(data_path, strlen(data_path), 0));
+    return vv_arena_printf(arena, "%s/prints/%s.prints", table->state_folder, name);
 }
 
 void vv_table_remove_file(const vv_table *table, const char *path) {
@@ -126,6 +133,16 @@ static int by_number(const void *left, const void *right) {
     return strcmp(a->file.path, b->file.path);
 }
 
+void vv_table_sort_data(vv_table *table) {
+    if (table->data_count)
+        qsort(table->data, table->data_count, sizeof *table->data, by_number);
+    table->row_numbers = 0;
+    for (size_t i = 0; i < table->data_count; i++) {
+        table->data[i].first_row = table->row_numbers;
+        table->row_numbers += ((uint64_t)table->data[i].file.rows + 63) / 64 * 64;
+    }
+}
+
 static varve_status sort_files(vv_table *table, vv_files files, varve_error *err) {
     table->data = VV_NEW(&table->arena, vv_data_file, files.count);
     table->deletes.items = VV_NEW(&table->arena, vv_file, files.count);
@@ -140,11 +157,7 @@ static varve_status sort_files(vv_table *table, vv_files files, varve_error *err
         else
             table->deletes.items[table->deletes.count++] = *file;
     }
-    qsort(table->data, table->data_count, sizeof *table->data, by_number);
-    for (size_t i = 0; i < table->data_count; i++) {
-        table->data[i].first_row = table->row_numbers;
-        table->row_numbers += ((uint64_t)table->data[i].file.rows + 63) / 64 * 64;
-    }
+    vv_table_sort_data(table);
     return VARVE_OK;
 }
 
@@ -171,29 +184,79 @@ varve_status vv_table_view(vv_table *table, const vv_snapshot *snapshot, varve_e
     return sort_files(table, files, err);
 }
 
-static varve_status read_state(vv_table *table, varve_error *err) {
-    if (!table->settings.ours)
-        return vv_fail(err, VARVE_ECORRUPT, "%s is an Iceberg table that Varve did not make",
+varve_status vv_table_check_ours(const vv_table *table, varve_error *err) {
+    if (table->settings.ours)
+        return VARVE_OK;
+    return vv_fail(err, VARVE_ECORRUPT, "%s is an Iceberg table that Varve did not make",
+                   table->location);
+}
+
+varve_status vv_table_read_state(const vv_table *table, int64_t snapshot_id, vv_arena *arena,
+                                 vv_state *out, varve_error *err) {
+    if (!snapshot_id)
+        return vv_fail(err, VARVE_ECORRUPT, "%s no longer names its state: run varve repair",
                        table->location);
-    const char *name =
-        table->snapshot ? vv_snapshot_summary(table->snapshot, VV_STATE_PROPERTY) : NULL;
-    if (!name)
-        return vv_fail(err, VARVE_ECORRUPT,
-                       "another engine has changed %s since its key index was written: run varve "
-                       "repair",
-                       table->location);
-    const char *path = vv_table_state_path(table, &table->arena, name);
-    VV_CHECK(vv_state_read(table->store, path, &table->arena, &table->state, err));
-    if (table->state.snapshot_id != table->snapshot->id)
-        return vv_fail(err, VARVE_ECORRUPT, "%s belongs to another snapshot: run varve repair",
-                       path);
-    return VARVE_OK;
+    const char *path = vv_table_state_path(table, arena, vv_state_name(arena, snapshot_id));
+    VV_CHECK(vv_state_read(table->store, path, arena, out, err));
+    if (out->snapshot_id == snapshot_id)
+        return VARVE_OK;
+    vv_state_clear(out);
+    return vv_sealed_damaged(path, err);
+}
+
+static int by_path(const void *left, const void *right) {
+    return strcmp(((const vv_adopted *)left)->path, ((const vv_adopted *)right)->path);
+}
+
+static void number_adopted(vv_table *table) {
+    vv_state *state = &table->state;
+    if (!state->adopted_count)
+        return;
+    qsort(state->adopted, state->adopted_count, sizeof *state->adopted, by_path);
+    for (vv_data_file *file = table->data; file < table->data + table->data_count; file++) {
+        const vv_adopted *found = bsearch(&(vv_adopted){file->file.path}, state->adopted,
+                                          state->adopted_count, sizeof *found, by_path);
+        if (found)
+            file->number = found->number;
+    }
+    vv_table_sort_data(table);
+}
+
+varve_status vv_table_use_state(vv_table *table, vv_state *state, varve_error *err) {
+    vv_index_close(table->index);
+    vv_state_clear(&table->state);
+    table->state = *state;
+    *state = (vv_state){0};
+    number_adopted(table);
+    return vv_index_open(table->store, table->index_folder, table->state.runs, &table->index, err);
+}
+
+varve_status vv_table_load_state_of(vv_table *table, int64_t snapshot_id, varve_error *err) {
+    vv_state state = {0};
+    VV_CHECK(vv_table_check_ours(table, err));
+    VV_CHECK(vv_table_read_state(table, snapshot_id, &table->arena, &state, err));
+    return vv_table_use_state(table, &state, err);
 }
 
 varve_status vv_table_load_state(vv_table *table, varve_error *err) {
-    if (table->exists)
-        VV_CHECK(read_state(table, err));
-    return vv_index_open(table->store, table->index_folder, table->state.runs, &table->index, err);
+    if (!table->exists)
+        return vv_table_use_state(table, &(vv_state){0}, err);
+    VV_CHECK(vv_table_check_ours(table, err));
+    if (table->snapshot && vv_snapshot_has_state(table->snapshot))
+        return vv_table_load_state_of(table, table->snapshot->id, err);
+    return vv_fail(err, VARVE_ECORRUPT,
+                   "another engine has changed %s since its key index was written: the next write "
+                   "catches up, and so does varve repair",
+                   table->location);
+}
+
+varve_status vv_table_check_not_rolled_back(const vv_table *table, varve_error *err) {
+    if (vv_standing_of(table->metadata).step != VV_ROLLED_BACK)
+        return VARVE_OK;
+    return vv_fail(err, VARVE_ECORRUPT,
+                   "another engine has rolled %s back past Varve's last commit: run varve repair "
+                   "to carry on from there",
+                   table->location);
 }
 
 const vv_data_file *vv_table_file(const vv_table *table, uint32_t number) {

@@ -9,7 +9,7 @@
 
 typedef struct {
     vv_file file;
-    uint32_t number;    /* as the index knows it; 0 for a file that another engine wrote */
+    uint32_t number;    /* in the index; another engine's file has 0 until a state is loaded */
     uint64_t first_row; /* the table-wide number of its position 0; a multiple of 64 */
 } vv_data_file;
 
@@ -50,9 +50,22 @@ VV_DEFINE_OWNED(vv_table)
 /* Reads the schema and the list of files of `snapshot`; NULL for the current one. */
 VV_MUST_USE varve_status vv_table_view(vv_table *table, const vv_snapshot *snapshot,
                                        varve_error *err);
-/* Reads the viewed snapshot's state and opens its index. State that is missing, damaged, or does
- * not reflect that snapshot is VARVE_ECORRUPT. */
+/* Reads the viewed snapshot's state and opens its index. State that is missing or damaged, and a
+ * snapshot that another engine made, are VARVE_ECORRUPT. It may reorder `data`. */
 VV_MUST_USE varve_status vv_table_load_state(vv_table *table, varve_error *err);
+/* The same with any snapshot's state, which need not reflect the view: see table/standing.h. */
+VV_MUST_USE varve_status vv_table_load_state_of(vv_table *table, int64_t snapshot_id,
+                                                varve_error *err);
+/* Its two steps. The second takes `state`, which lives in the table's arena, and leaves it zero. */
+VV_MUST_USE varve_status vv_table_read_state(const vv_table *table, int64_t snapshot_id,
+                                             vv_arena *arena, vv_state *out, varve_error *err);
+VV_MUST_USE varve_status vv_table_use_state(vv_table *table, vv_state *state, varve_error *err);
+/* Restores the order of `data`, and each `first_row`, after numbers have changed. */
+void vv_table_sort_data(vv_table *table);
+
+/* These fail with VARVE_ECORRUPT. */
+VV_MUST_USE varve_status vv_table_check_ours(const vv_table *table, varve_error *err);
+VV_MUST_USE varve_status vv_table_check_not_rolled_back(const vv_table *table, varve_error *err);
 
 /* The path of a file that the state names. */
 const char *vv_table_state_path(const vv_table *table, vv_arena *arena, const char *name);
