@@ -53,7 +53,7 @@ const cli_command cli_commands[] = {
      reading,
      "Show the net changes between two snapshots",
      "The column _change holds insert, delete, update_before or update_after. Without --from and "
-     "--to, it shows what the last commit changed.",
+     "--to, it shows what the last commit changed, passing over compactions.",
      {"orders", "orders --from 4471096012345678 --output csv"},
      run_changes},
     {"log",

@@ -233,12 +233,13 @@ VARVE_API VARVE_MUST_USE varve_status varve_get(const char *table, const char *c
                                                 varve_rows **out, varve_error *err);
 /* The net changes from the snapshot in the option "from" to that in "to" (by default the current
  * one), in the latter's columns. A first column, "_change", holds "insert", "delete",
- * "update_before" or "update_after"; the two rows of an update are adjacent, in that order. */
+ * "update_before" or "update_after"; the two rows of an update are adjacent, in that order.
+ * Without "from", they are those of the last commit up to there that was not a compaction. */
 VARVE_API VARVE_MUST_USE varve_status varve_changes(const char *table, const varve_options *options,
                                                     varve_rows **out, varve_error *err);
 /* A row for each snapshot that is kept, newest first: snapshot_id, committed_at, command, inserted,
- * updated, deleted, unchanged, stale, rejected, rows, inputs, operation and parent_id. From command
- * to inputs they are NULL where another engine made the snapshot. */
+ * updated, deleted, unchanged, stale, rejected, rows, inputs, operation, parent_id, files_added and
+ * files_removed. From command to inputs they are NULL where another engine made the snapshot. */
 VARVE_API VARVE_MUST_USE varve_status varve_log(const char *table, const varve_options *options,
                                                 varve_rows **out, varve_error *err);
 /* One row: location, snapshot_id, committed_at, snapshots, rows, key (a list of names), columns (a

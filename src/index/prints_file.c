@@ -52,7 +52,7 @@ void vv_prints_save(vv_store *store, const char *path, const vv_print *prints, s
         memcpy(bytes + print_offset(first), prints + first, len);
         memcpy(bytes + checksum_offset(rows, block), &sum, sizeof sum);
     }
-    (void)store->ops->replace(store, path, (vv_str){bytes, size}, &ignored);
+    (void)store->ops->cache(store, path, (vv_str){bytes, size}, &ignored);
 }
 
 static bool read_bytes(vv_object *object, uint64_t offset, void *bytes, size_t len) {

@@ -81,21 +81,48 @@ static void changes_end(void *context) {
     changes_close(context);
 }
 
-/* Views the snapshot that the changes start from. Before a table's first there is none to view. */
-static varve_status view_start(vv_table *table, const char *from, const vv_snapshot *end,
-                               varve_error *err) {
-    const vv_snapshot *start = NULL;
-    VV_CHECK(vv_reading_snapshot(table, "--from", from, &start, err));
-    if (!start && end && end->parent_id) {
-        start = vv_metadata_snapshot(table->metadata, end->parent_id);
-        if (!start)
-            return vv_fail(err, VARVE_ENOTFOUND,
-                           "the snapshot before %" PRId64
-                           " is no longer kept; give --from one that "
-                           "varve log lists",
-                           end->id);
+/* Goes back from `end` over snapshots that only moved rows between files, but not past `start`. */
+static const vv_snapshot *last_to_change(const vv_metadata *metadata, const vv_snapshot *end,
+                                         const vv_snapshot *start) {
+    size_t steps = 0;
+    vv_metadata_snapshots(metadata, &steps); /* damaged parent ids may form a ring */
+    for (; steps && !(start && start->id == end->id); steps--) {
+        const char *operation = vv_snapshot_summary(end, "operation");
+        const vv_snapshot *parent = vv_metadata_snapshot(metadata, end->parent_id);
+        if (!operation || strcmp(operation, "replace") != 0 || !parent ||
+            parent->schema_id != end->schema_id)
+            break;
+        end = parent;
     }
-    return start ? vv_table_view(table, start, err) : VARVE_OK;
+    return end;
+}
+
+/* Before a table's first snapshot there is none to start from. */
+static varve_status find_start(const vv_table *table, const vv_snapshot *end,
+                               const vv_snapshot **start, varve_error *err) {
+    if (!end || !end->parent_id)
+        return VARVE_OK;
+    *start = vv_metadata_snapshot(table->metadata, end->parent_id);
+    if (*start)
+        return VARVE_OK;
+    return vv_fail(err, VARVE_ENOTFOUND,
+                   "the snapshot before %" PRId64
+                   " is no longer kept; give --from one that varve log lists",
+                   end->id);
+}
+
+static varve_status view_both(vv_table *before, vv_table *after, const varve_options *options,
+                              varve_error *err) {
+    const vv_snapshot *start = NULL;
+    const vv_snapshot *end = NULL;
+    VV_CHECK(vv_reading_snapshot(after, "--to", options->to, &end, err));
+    VV_CHECK(vv_reading_snapshot(before, "--from", options->from, &start, err));
+    const vv_snapshot *asked = end ? end : vv_metadata_current(after->metadata);
+    const vv_snapshot *last = asked ? last_to_change(after->metadata, asked, start) : NULL;
+    VV_CHECK(vv_table_view(after, last == asked ? end : last, err));
+    if (!start)
+        VV_CHECK(find_start(before, last, &start, err));
+    return start ? vv_table_view(before, start, err) : VARVE_OK;
 }
 
 static varve_status compare_views(changes *self, vv_table *before, const varve_options *options,
@@ -114,14 +141,11 @@ varve_status varve_changes(const char *table, const varve_options *options, varv
     static const vv_rows_ops ops = {changes_next, changes_end};
     VV_OWNED(changes) self = vv_alloc(1, sizeof *self);
     VV_OWNED(vv_table) before = NULL;
-    const vv_snapshot *end = NULL;
     *out = NULL;
     VV_CHECK(vv_reading_open("changes", table, &options, &self->table, err));
-    VV_CHECK(vv_reading_snapshot(self->table, "--to", options->to, &end, err));
-    VV_CHECK(vv_table_view(self->table, end, err));
-    VV_CHECK(vv_reading_shape(self->table, &self->shape, err));
     VV_CHECK(vv_table_open(table, true, &before, err));
-    VV_CHECK(view_start(before, options->from, self->table->snapshot, err));
+    VV_CHECK(view_both(before, self->table, options, err));
+    VV_CHECK(vv_reading_shape(self->table, &self->shape, err));
     VV_CHECK(compare_views(self, before, options, err));
 
     vv_field shown = vv_change_schema(&self->table->arena, self->shape.schema);

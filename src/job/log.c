@@ -1,26 +1,47 @@
 #include "job/reading.h"
 
-enum { SNAPSHOT_ID, COMMITTED_AT, COMMAND, INPUTS = 10, OPERATION, PARENT_ID, COLUMNS };
+enum {
+    SNAPSHOT_ID,
+    COMMITTED_AT,
+    COMMAND,
+    INPUTS = 10,
+    OPERATION,
+    PARENT_ID,
+    FILES_ADDED,
+    FILES_REMOVED,
+    COLUMNS
+};
 
 /* From COMMAND to INPUTS, each shows the snapshot's summary property "varve." and its name. */
 static vv_field columns[COLUMNS] = {
-    {"snapshot_id", .kind = VV_LONG}, {"committed_at", .kind = VV_TIMESTAMPTZ},
-    {"command", .kind = VV_STRING},   {"inserted", .kind = VV_LONG},
-    {"updated", .kind = VV_LONG},     {"deleted", .kind = VV_LONG},
-    {"unchanged", .kind = VV_LONG},   {"stale", .kind = VV_LONG},
-    {"rejected", .kind = VV_LONG},    {"rows", .kind = VV_LONG},
-    {"inputs", .kind = VV_STRING},    {"operation", .kind = VV_STRING},
-    {"parent_id", .kind = VV_LONG},
+    {"snapshot_id", .kind = VV_LONG},   {"committed_at", .kind = VV_TIMESTAMPTZ},
+    {"command", .kind = VV_STRING},     {"inserted", .kind = VV_LONG},
+    {"updated", .kind = VV_LONG},       {"deleted", .kind = VV_LONG},
+    {"unchanged", .kind = VV_LONG},     {"stale", .kind = VV_LONG},
+    {"rejected", .kind = VV_LONG},      {"rows", .kind = VV_LONG},
+    {"inputs", .kind = VV_STRING},      {"operation", .kind = VV_STRING},
+    {"parent_id", .kind = VV_LONG},     {"files_added", .kind = VV_LONG},
+    {"files_removed", .kind = VV_LONG},
 };
+
+static vv_value count_in(const char *text) {
+    char *end = NULL;
+    int64_t count = text ? strtoll(text, &end, 10) : 0;
+    return end == text || *end ? (vv_value){VV_V_NULL, .exact = 0} : vv_count_value(count);
+}
 
 static vv_value property(const vv_snapshot *snapshot, const vv_field *column, vv_arena *arena) {
     const char *text =
         vv_snapshot_summary(snapshot, vv_arena_printf(arena, "varve.%s", column->name));
-    if (!text || column->kind == VV_STRING)
-        return vv_text_value(arena, text);
-    char *end = NULL;
-    int64_t count = strtoll(text, &end, 10);
-    return end == text || *end ? (vv_value){VV_V_NULL} : vv_count_value(count);
+    if (column->kind != VV_STRING)
+        return count_in(text);
+    return vv_text_value(arena, text && *text ? text : NULL);
+}
+
+/* Iceberg's summaries leave out the counts that are zero. */
+static vv_value files(const vv_snapshot *snapshot, const char *data, const char *deletes) {
+    return vv_count_value(count_in(vv_snapshot_summary(snapshot, data)).exact +
+                          count_in(vv_snapshot_summary(snapshot, deletes)).exact);
 }
 
 static void describe(const vv_snapshot *snapshot, vv_arena *arena, vv_value *row) {
@@ -31,6 +52,8 @@ static void describe(const vv_snapshot *snapshot, vv_arena *arena, vv_value *row
     row[OPERATION] = vv_text_value(arena, vv_snapshot_summary(snapshot, "operation"));
     if (snapshot->parent_id)
         row[PARENT_ID] = vv_count_value(snapshot->parent_id);
+    row[FILES_ADDED] = files(snapshot, "added-data-files", "added-delete-files");
+    row[FILES_REMOVED] = files(snapshot, "deleted-data-files", "removed-delete-files");
 }
 
 varve_status varve_log(const char *table, const varve_options *options, varve_rows **out,

@@ -182,17 +182,27 @@ static varve_status local_create(vv_store *self, const char *path, vv_str body, 
     return VARVE_EINDOUBT;
 }
 
-static varve_status local_replace(vv_store *self, const char *path, vv_str body, varve_error *err) {
-    (void)self;
+static varve_status overwrite(const char *path, vv_str body, bool durable, varve_error *err) {
     VV_AUTO(vv_arena) arena = {0};
     const char *temp = NULL;
     VV_CHECK(localise(&path, err));
-    VV_CHECK(write_beside(&arena, path, body, false, &temp, err));
-    if (rename(temp, path) == 0)
-        return VARVE_OK;
-    int code = errno;
-    (void)unlink(temp);
-    return vv_fail_errno(err, code, "replacing %s", path);
+    VV_CHECK(write_beside(&arena, path, body, durable, &temp, err));
+    int code = rename(temp, path) == 0 ? 0 : errno;
+    if (code)
+        (void)unlink(temp);
+    else if (durable)
+        code = sync_folder(parent_of(&arena, path));
+    return code ? vv_fail_errno(err, code, "replacing %s", path) : VARVE_OK;
+}
+
+static varve_status local_replace(vv_store *self, const char *path, vv_str body, varve_error *err) {
+    (void)self;
+    return overwrite(path, body, true, err);
+}
+
+static varve_status local_cache(vv_store *self, const char *path, vv_str body, varve_error *err) {
+    (void)self;
+    return overwrite(path, body, false, err);
 }
 
 /* The file's own folder is made durable by `publish`, when the file's sync has paid for it. */
@@ -299,6 +309,7 @@ vv_store *vv_store_local(void) {
         .release = local_release,
         .create = local_create,
         .replace = local_replace,
+        .cache = local_cache,
         .stage = local_stage,
         .publish = local_publish,
         .fetch = local_fetch,

@@ -51,6 +51,12 @@ static varve_status moved_replace(vv_store *self, const char *path, vv_str body,
     return inner->ops->replace(inner, redirect(self, path, &arena), body, err);
 }
 
+static varve_status moved_cache(vv_store *self, const char *path, vv_str body, varve_error *err) {
+    VV_AUTO(vv_arena) arena = {0};
+    vv_store *inner = inner_of(self);
+    return inner->ops->cache(inner, redirect(self, path, &arena), body, err);
+}
+
 static varve_status moved_stage(vv_store *self, const char *path, vv_arena *arena,
                                 const char **local, varve_error *err) {
     vv_store *inner = inner_of(self);
@@ -107,6 +113,7 @@ vv_store *vv_store_moved(vv_store *inner, const char *from, const char *to) {
         .release = vv_object_close,
         .create = moved_create,
         .replace = moved_replace,
+        .cache = moved_cache,
         .stage = moved_stage,
         .publish = moved_publish,
         .fetch = moved_fetch,

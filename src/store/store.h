@@ -27,8 +27,10 @@ typedef struct {
     void (*release)(vv_object *object);
     /* Atomic, durable, never overwrites. Exists: VARVE_ECONFLICT. No reply: VARVE_EINDOUBT. */
     varve_status (*create)(vv_store *self, const char *path, vv_str body, varve_error *err);
-    /* Atomic, overwrites, and need not be durable: for hints and caches. */
+    /* Atomic, durable, and overwrites. */
     varve_status (*replace)(vv_store *self, const char *path, vv_str body, varve_error *err);
+    /* As `replace`, but a power cut may leave the object absent or damaged. */
+    varve_status (*cache)(vv_store *self, const char *path, vv_str body, varve_error *err);
     /* Names a local file to be written and then published as `path`, a name no one else uses. */
     varve_status (*stage)(vv_store *self, const char *path, vv_arena *arena, const char **local,
                           varve_error *err);
