@@ -18,6 +18,9 @@ typedef struct {
     vv_prints *prints;      /* with `ticked` */
 } vv_dump;
 
+/* A data file of so many rows gains nothing from being merged with others. */
+enum { VV_LARGE_ROWS = 1 << 19 };
+
 typedef struct {
     const vv_table *table; /* with its state */
     vv_db *db;
@@ -26,6 +29,10 @@ typedef struct {
     const vv_field *schema;
     const vv_dump *dump; /* NULL for a feed of changes */
     vv_rewrite rewrite;
+    /* For each data file, whether it is to be dropped; or NULL. The live rows of those are among
+     * the changes, as VV_STORED, and are written again. */
+    const bool *evacuated;
+    bool packs;            /* into few files, rather than one for each thread */
     uint64_t forget_after; /* seconds, or 0 */
     bool sample;
     bool printed; /* changes have fingerprints, which are saved for each data file */
@@ -42,6 +49,7 @@ typedef struct {
     uint64_t repeats;             /* records of a dump whose key another one has */
     uint64_t doubts;              /* keys that were both parsed and ticked */
     uint64_t merged;              /* stored rows that a new type has given the key of another */
+    uint64_t vacated;             /* live entries met in the evacuated files */
     uint64_t live_seen;           /* live entries met in the index */
     uint64_t rows, entries;       /* to be written */
 } vv_tally;
@@ -72,6 +80,10 @@ typedef struct {
     struct vv_part *parts;
     size_t part_count;
 } vv_decision;
+
+static inline uint64_t vv_live_rows(const vv_table *table, const vv_data_file *file) {
+    return (uint64_t)file->file.rows - vv_state_dead_rows(&table->state, file->number);
+}
 
 /* Sets a bit in `wanted` for each of the table's rows that a partial change may need. */
 VV_MUST_USE varve_status vv_apply_wanted(const vv_apply *apply, uint64_t *wanted, varve_error *err);

@@ -6,6 +6,9 @@
 #include "util/system.h"
 #include "util/threads.h"
 
+/* With changes to more than one key in this many, walking the index beats looking each one up. */
+enum { WALK_SHARE = 16 };
+
 typedef struct {
     vv_recorder recorder;
     vv_fold fold;
@@ -125,13 +128,15 @@ static varve_status decide_key(decider *self, vv_hash key, const vv_entry *entry
 
 /* Decides the entries that no ticket has: those below `bound`, or up to it if `inclusive`. */
 static varve_status decide_entries(decider *self, vv_hash bound, bool inclusive, varve_error *err) {
-    const vv_dump *dump = self->recorder.apply->dump;
+    const vv_apply *apply = self->recorder.apply;
+    const vv_dump *dump = apply->dump;
+    bool concerned = dump || apply->rewrite || apply->changes->truncates.count;
     while (self->entry && vv_hash_compare(self->entry->key, bound) < (int)inclusive) {
         bool ticked = false;
         VV_CHECK(is_ticked(self, self->entry, &ticked, err));
         if (ticked && !dump->has_position)
             self->recorder.part->tally.unchanged++;
-        else
+        else if (concerned)
             VV_CHECK(decide_key(self, self->entry->key, self->entry, (key_tickets){0}, err));
         VV_CHECK(advance(self, err));
     }
@@ -146,15 +151,16 @@ static varve_status decide_keyed(decider *self, key_tickets tickets, varve_error
 }
 
 /* One occurrence of a keyless row, with a stored row, a record, or both. */
-static varve_status decide_occurrence(decider *self, vv_hash key, const vv_sorted *stored,
-                                      const vv_sorted *record, varve_error *err) {
+static varve_status decide_occurrence(decider *self, vv_hash key, const vv_entry *entry,
+                                      const vv_sorted *stored, const vv_sorted *record,
+                                      varve_error *err) {
     vv_sorted both[2];
     size_t count = 0;
     if (stored)
         both[count++] = *stored;
     if (record)
         both[count++] = *record;
-    return decide_key(self, key, NULL, (key_tickets){both, both + count}, err);
+    return decide_key(self, key, entry, (key_tickets){both, both + count}, err);
 }
 
 /* Equal rows: the stored ones that were not ticked pair off with a dump's records, and what is left
@@ -173,7 +179,9 @@ static varve_status decide_equal_rows(decider *self, key_tickets tickets, varve_
         bool ticked = false;
         VV_CHECK(is_ticked(self, entry, &ticked, err));
         size_t pairs = dump && entry->place.file && !ticked && record < tickets.end;
-        VV_CHECK(decide_key(self, entry->key, entry, (key_tickets){record, record + pairs}, err));
+        bool moves = stored.at < stored.end && vv_is_evacuated(self->recorder.apply, entry);
+        VV_CHECK(decide_occurrence(self, entry->key, entry, moves ? stored.at++ : NULL,
+                                   pairs ? record : NULL, err));
         record += pairs;
         next = (entry->key.lo & VV_OCCURRENCE) + 1;
         VV_CHECK(advance(self, err));
@@ -183,7 +191,7 @@ static varve_status decide_equal_rows(decider *self, key_tickets tickets, varve_
             return vv_fail(err, VARVE_EREFUSED, "one row is repeated over four billion times");
         const vv_sorted *old = stored.at < stored.end ? stored.at++ : NULL;
         const vv_sorted *new = record < tickets.end && (dump || !old) ? record++ : NULL;
-        VV_CHECK(decide_occurrence(self, (vv_hash){key.hi, key.lo | next}, old, new, err));
+        VV_CHECK(decide_occurrence(self, (vv_hash){key.hi, key.lo | next}, NULL, old, new, err));
     }
     return VARVE_OK;
 }
@@ -260,6 +268,7 @@ static void add_tally(vv_tally *sum, const vv_tally *part) {
     sum->repeats += part->repeats;
     sum->doubts += part->doubts;
     sum->merged += part->merged;
+    sum->vacated += part->vacated;
     sum->live_seen += part->live_seen;
     sum->rows += part->rows;
     sum->entries += part->entries;
@@ -314,12 +323,26 @@ static unsigned bits_for_threads(const deciding *all) {
     return bits;
 }
 
+static bool adds_up(const deciding *all) {
+    const vv_apply *apply = all->apply;
+    const vv_table *table = apply->table;
+    const vv_tally *tally = &all->decision->tally;
+    if (all->walks && apply->rewrite != VV_REKEY && tally->live_seen != table->state.rows)
+        return false;
+    uint64_t leaving = 0;
+    for (size_t i = 0; i < table->data_count && apply->evacuated && !apply->rewrite; i++)
+        leaving += apply->evacuated[i] ? vv_live_rows(table, &table->data[i]) : 0;
+    return tally->vacated == leaving;
+}
+
 vv_rules vv_rules_of(const vv_apply *apply) {
     uint64_t now = (uint64_t)vv_now_ms() / 1000;
     bool forgets = apply->forget_after && apply->forget_after < now;
     return (vv_rules){.changes = apply->changes,
                       .schema = apply->schema,
                       .floor = apply->table->state.floor,
+                      .ordered =
+                          apply->table->settings.order_by.count || apply->table->settings.positions,
                       .now = (uint32_t)now,
                       .forget_before = forgets ? (uint32_t)(now - apply->forget_after) : 0};
 }
@@ -345,7 +368,7 @@ varve_status vv_apply_decide(const vv_apply *apply, vv_decision *out, varve_erro
 
     deciding all = {.apply = apply, .decision = out};
     all.walks = apply->dump || apply->rewrite != VV_KEEP_FILES || changes->truncates.count ||
-                changes->config.keyless;
+                changes->config.keyless || changes->records > table->state.rows / WALK_SHARE;
     all.slice_bits = VV_MAX(vv_slice_bits(changes), bits_for_threads(&all));
     all.part_bits = VV_MIN(all.slice_bits, 8U);
     out->part_count = (size_t)1 << all.part_bits;
@@ -353,10 +376,7 @@ varve_status vv_apply_decide(const vv_apply *apply, vv_decision *out, varve_erro
     VV_CHECK(vv_report_stage(apply->report, "comparing", out->part_count, err));
     VV_CHECK(run_workers(&all, &rules, first_rows.data, err));
     gather(out);
-    bool counted = all.walks && apply->rewrite != VV_REKEY;
-    if (counted && out->tally.live_seen != table->state.rows)
-        return vv_index_disagrees(err);
-    return VARVE_OK;
+    return adds_up(&all) ? VARVE_OK : vv_index_disagrees(err);
 }
 
 void vv_decision_clear(vv_decision *decision) {

@@ -125,6 +125,7 @@ static varve_status put(vv_fold *fold, const vv_ticket *ticket, varve_error *err
     else
         fold->now.row = ticket->row;
     fold->now.live = true;
+    fold->now.deleted_at = 0;
     fold->is_made = partial;
     fold->source = partial ? NULL : ticket;
     return VARVE_OK;
@@ -137,6 +138,21 @@ static void take_stored(vv_fold *fold, const vv_ticket *ticket) {
     fold->before.row = fold->now.row = ticket->row;
     if (ticket->flags & VV_RAISES)
         fold->now.order = vv_ticket_order(ticket);
+}
+
+/* One more byte puts the order above itself, and below every greater one. */
+static void erase(vv_fold *fold) {
+    if (fold->now.deleted_at == UINT32_MAX)
+        return;
+    vv_fold_remove(fold);
+    if (!fold->rules->ordered)
+        return;
+    fold->spare.len = 0;
+    vv_buf_add(&fold->spare, fold->now.order.data, fold->now.order.len);
+    if (fold->spare.len < VV_MAX_ORDER)
+        vv_buf_byte(&fold->spare, 0);
+    fold->now.order = vv_buf_str(&fold->spare);
+    fold->now.deleted_at = UINT32_MAX;
 }
 
 static void count_stale(vv_fold *fold, const vv_ticket *ticket) {
@@ -152,6 +168,10 @@ static void count_stale(vv_fold *fold, const vv_ticket *ticket) {
 varve_status vv_fold_step(vv_fold *fold, const vv_ticket *ticket, varve_error *err) {
     if (ticket->verb == VV_STORED) {
         take_stored(fold, ticket);
+        return VARVE_OK;
+    }
+    if (ticket->verb == VV_ERASE) {
+        erase(fold);
         return VARVE_OK;
     }
     vv_fold_until(fold, ticket->number);

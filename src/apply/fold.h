@@ -13,6 +13,7 @@ typedef struct {
     const vv_changes *changes;
     const vv_field *schema;
     vv_str floor;
+    bool ordered; /* the table has an order */
     uint32_t now, forget_before;
 } vv_rules;
 

@@ -110,20 +110,23 @@ varve_status vv_record_fold(vv_recorder *recorder, vv_fold *fold, vv_hash key,
     vv_entry next = vv_fold_entry(fold, key);
     vv_outcome outcome = {
         .key = key, .row = next.row, .place = next.place, .order_len = (uint32_t)next.order.len};
-    bool rewriting = recorder->apply->rewrite != VV_KEEP_FILES;
-    if (rewriting && !now->live && !now->order.len)
-        return VARVE_OK; /* a new index has nothing for it to hide */
-    if (!rewriting && before->live) {
+    bool new_index = recorder->apply->rewrite != VV_KEEP_FILES;
+    if (new_index && !now->live && !now->order.len)
+        return VARVE_OK; /* there is nothing for it to hide */
+    bool vacates = !new_index && vv_is_evacuated(recorder->apply, entry);
+    tally->vacated += vacates;
+    bool moves = new_index || vacates;
+    if (!moves && before->live) {
         if (!entry || !entry->place.file)
             return vv_index_disagrees(err);
         VV_CHECK(settle_old_row(recorder, fold, entry->place, effect != NULL, err));
         if (!effect)
             outcome.place = entry->place;
     }
-    if (!rewriting && !effect && before->echo_is_stale == now->echo_is_stale &&
+    if (!moves && !effect && before->echo_is_stale == now->echo_is_stale &&
         vv_str_equal(before->order, now->order))
         return VARVE_OK;
-    if (now->live && (effect || rewriting))
+    if (now->live && (effect || moves))
         VV_CHECK(keep_row(recorder, fold, &outcome, err));
     return keep_outcome(recorder, &outcome, next.order, err);
 }

@@ -54,6 +54,13 @@ static inline varve_status vv_row_number(const vv_recorder *recorder, vv_place p
     return first && *row < table->row_numbers ? VARVE_OK : vv_index_disagrees(err);
 }
 
+static inline bool vv_is_evacuated(const vv_apply *apply, const vv_entry *entry) {
+    if (!apply->evacuated || !entry)
+        return false;
+    const vv_data_file *file = vv_table_file(apply->table, entry->place.file);
+    return file && apply->evacuated[file - apply->table->data];
+}
+
 /* Counts and keeps the net effect of a finished fold. `entry` is the one that it began with. */
 VV_MUST_USE varve_status vv_record_fold(vv_recorder *recorder, vv_fold *fold, vv_hash key,
                                         const vv_entry *entry, varve_error *err);

@@ -164,7 +164,8 @@ static void plan_data(writing *self, vv_applied *out) {
     if (apply->printed)
         most = VV_MIN(most, share / 4 / sizeof(vv_print));
     uint64_t files = divide_up(rows, VV_MAX(most, 1U));
-    uint64_t threads = VV_MAX(VV_MIN(changes->config.threads, rows / MIN_FILE_ROWS), 1U);
+    uint64_t threads = VV_MAX(
+        VV_MIN(changes->config.threads, rows / (apply->packs ? VV_LARGE_ROWS : MIN_FILE_ROWS)), 1U);
     self->file_rows = divide_up(rows, divide_up(files, threads) * threads);
 
     for (size_t i = 0; i * self->file_rows < rows; i++) {

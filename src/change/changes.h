@@ -12,6 +12,7 @@ typedef enum {
     VV_PUT,
     VV_REMOVE,
     VV_KEEP,   /* a dump has this key in a bad record: its row is not missing */
+    VV_ERASE,  /* a delete that outranks the key's order, and is never forgotten */
     VV_STORED, /* no change, but the row that the table holds, for what needs its values */
 } vv_verb;
 
@@ -94,7 +95,7 @@ typedef enum {
 typedef struct {
     uint64_t seed;
     bool keyless;
-    bool tickets_only; /* rows are hashed, and not kept */
+    bool tickets_only;      /* rows are hashed, and not kept */
     int64_t source_time_ms; /* the latest before this attempt */
     unsigned threads;
     size_t memory;

@@ -1,6 +1,7 @@
 #include "change/stored.h"
 
 #include "batch/format.h"
+#include "index/prints_file.h"
 #include "table/rows.h"
 #include "util/bits.h"
 #include "util/threads.h"
@@ -10,16 +11,17 @@ struct scan {
     const vv_columns *columns;
     vv_db *db;
     vv_report *report;
-    const uint64_t *wanted; /* NULL for every live row */
+    const uint64_t *wanted;
     unsigned threads;
     vv_changes *changes;
     vv_profile *const *profiles;
+    bool *printed;
     varve_status (*visit)(const scan *self, unsigned worker, const vv_value *values,
                           vv_arena *arena, varve_error *err);
     struct carrier *carriers;
 
-    const uint64_t *dead;
     const vv_data_file *file;
+    const vv_print *prints; /* the file's, or NULL */
     vv_reader *reader;
 };
 
@@ -33,7 +35,7 @@ static varve_status scan_block(const scan *self, unsigned worker, const vv_block
         vv_arena_reset(&arena);
         vv_block_row(block, row, &arena, values);
         uint64_t number = self->file->first_row + (uint64_t)values[last].exact;
-        if (!self->dead || !vv_bits_get(self->dead, number))
+        if (vv_bits_get(self->wanted, number))
             VV_CHECK(self->visit(self, worker, values, &arena, err));
     }
     if (self->changes)
@@ -55,37 +57,88 @@ static varve_status scan_blocks(void *context, size_t task, unsigned worker, var
     }
 }
 
+static uint64_t count_wanted(const scan *self, const vv_data_file *file) {
+    return vv_bits_count(self->wanted + file->first_row / 64, (uint64_t)file->file.rows);
+}
+
+static varve_status load_prints(scan *self, vv_pages *memory, varve_error *err) {
+    const vv_table *table = self->columns->table;
+    const vv_file *file = &self->file->file;
+    VV_AUTO(vv_arena) arena = {0};
+    vv_prints_file cache = {vv_table_prints_path(table, &arena, file->path), 0,
+                            (uint64_t)file->rows};
+    VV_CHECK(vv_pages_alloc(memory, cache.rows * sizeof(vv_print), err));
+    vv_prints_read(table->store, &cache, 0, cache.rows, memory->data);
+    self->prints = memory->data;
+    for (uint64_t row = 0; row < cache.rows && !*self->printed; row++)
+        *self->printed = !vv_print_is_none(self->prints[row]);
+    return VARVE_OK;
+}
+
+/* Where few rows are wanted, the reader is told which, and skips the row groups that have none. */
 static varve_status scan_file(scan *self, varve_error *err) {
     const vv_data_file *file = self->file;
-    VV_AUTO(vv_pages) memory = {0};
-    size_t count = 0;
-    if (self->wanted) {
-        VV_CHECK(vv_pages_alloc(&memory, ((size_t)file->file.rows + 1) * sizeof(uint32_t), err));
+    uint64_t rows = (uint64_t)file->file.rows;
+    size_t count = count_wanted(self, file);
+    if (!count)
+        return VARVE_OK;
+    VV_AUTO(vv_pages) few = {0};
+    if (count < rows / 2) {
+        VV_CHECK(vv_pages_alloc(&few, count * sizeof(uint32_t), err));
+        uint32_t *next = few.data;
         const uint64_t *words = self->wanted + file->first_row / 64;
-        for (size_t at = 0; at < vv_bits_words((uint64_t)file->file.rows); at++)
+        for (size_t at = 0; at < vv_bits_words(rows); at++)
             for (uint64_t word = words[at]; word; word &= word - 1)
-                ((uint32_t *)memory.data)[count++] = (uint32_t)(at * 64) + __builtin_ctzll(word);
-        if (!count)
-            return VARVE_OK;
+                *next++ = (uint32_t)(at * 64) + (uint32_t)__builtin_ctzll(word);
     }
+    VV_AUTO(vv_pages) prints = {0};
+    if (self->printed)
+        VV_CHECK(load_prints(self, &prints, err));
     VV_OWNED(vv_reader) reader = NULL;
-    VV_CHECK(
-        vv_table_read_file(self->columns->table, self->db, file, memory.data, count, &reader, err));
+    VV_CHECK(vv_table_read_file(self->columns->table, self->db, file, few.data,
+                                few.data ? count : 0, &reader, err));
     self->reader = reader;
     return vv_parallel(self->threads, self->threads, scan_blocks, self, err);
 }
 
 static varve_status scan_table(scan *self, varve_error *err) {
     const vv_table *table = self->columns->table;
-    VV_AUTO(vv_pages) dead = {0};
-    if (!self->wanted)
-        VV_CHECK(vv_table_dead_rows(table, self->db, &dead, err));
-    self->dead = dead.data;
-    VV_CHECK(vv_report_stage(self->report, "reading the table",
-                             self->wanted ? 0 : table->row_numbers, err));
+    uint64_t rows = vv_bits_count(self->wanted, table->row_numbers);
+    VV_CHECK(vv_report_stage(self->report, "reading the table", rows, err));
     for (size_t i = 0; i < table->data_count; i++) {
         self->file = &table->data[i];
         VV_CHECK(scan_file(self, err));
+    }
+    return VARVE_OK;
+}
+
+/* A delete file applies only to its own partition, and to data that is no newer than itself. */
+static bool may_apply(const vv_table *table, const bool *chosen, const vv_file *deletes) {
+    for (size_t i = 0; i < table->data_count; i++) {
+        const vv_file *data = &table->data[i].file;
+        if (chosen[i] && data->sequence <= deletes->sequence && vv_same_partition(data, deletes))
+            return true;
+    }
+    return false;
+}
+
+varve_status vv_stored_live(const vv_table *table, vv_db *db, const bool *chosen, vv_pages *live,
+                            varve_error *err) {
+    VV_AUTO(vv_arena) arena = {0};
+    vv_table narrowed = *table;
+    narrowed.deletes = (vv_files){VV_NEW(&arena, vv_file, table->deletes.count), 0};
+    for (size_t i = 0; i < table->deletes.count; i++)
+        if (!chosen || may_apply(table, chosen, &table->deletes.items[i]))
+            narrowed.deletes.items[narrowed.deletes.count++] = table->deletes.items[i];
+    VV_CHECK(vv_table_dead_rows(&narrowed, db, live, err));
+
+    for (size_t i = 0; i < table->data_count; i++) {
+        uint64_t *words = (uint64_t *)live->data + table->data[i].first_row / 64;
+        uint64_t rows = (uint64_t)table->data[i].file.rows;
+        for (size_t at = 0; at < vv_bits_words(rows); at++)
+            words[at] = !chosen || chosen[i] ? ~words[at] : 0;
+        if (rows % 64)
+            words[rows / 64] &= ((uint64_t)1 << (rows % 64)) - 1;
     }
     return VARVE_OK;
 }
@@ -103,7 +156,15 @@ static varve_status add_to_profiles(const scan *self, unsigned worker, const vv_
 
 varve_status vv_stored_profile(const vv_columns *columns, vv_db *db, vv_profile *const *profiles,
                                vv_report *report, varve_error *err) {
-    scan self = {columns, db, report, .threads = 1, .profiles = profiles, .visit = add_to_profiles};
+    VV_AUTO(vv_pages) live = {0};
+    VV_CHECK(vv_stored_live(columns->table, db, NULL, &live, err));
+    scan self = {columns,
+                 db,
+                 report,
+                 live.data,
+                 .threads = 1,
+                 .profiles = profiles,
+                 .visit = add_to_profiles};
     return scan_table(&self, err);
 }
 
@@ -198,6 +259,8 @@ static varve_status carry(const scan *self, unsigned worker, const vv_value *val
     VV_CHECK(pack_stored(columns, values, arena, &own->row, err));
     vv_change change = {VV_STORED, .held.row = vv_buf_str(&own->row)};
     bool whole_key = true;
+    if (self->prints)
+        change.held.print = self->prints[values[columns->table->schema.count].exact];
     for (size_t i = 0; i < settings->key.count; i++) {
         vv_str packed = vv_row_find(change.held.row, columns->key_ids[i]);
         vv_buf_add(&own->key, packed.data, packed.len);
@@ -220,9 +283,10 @@ static varve_status carry(const scan *self, unsigned worker, const vv_value *val
 }
 
 varve_status vv_stored_changes(const vv_columns *columns, vv_db *db, const uint64_t *wanted,
-                               vv_changes *changes, vv_report *report, varve_error *err) {
+                               vv_changes *changes, bool *printed, vv_report *report,
+                               varve_error *err) {
     unsigned threads = changes->config.threads;
-    scan self = {columns, db, report, wanted, threads, changes, .visit = carry};
+    scan self = {columns, db, report, wanted, threads, changes, .printed = printed, .visit = carry};
     self.carriers = vv_alloc(threads, sizeof(carrier));
     varve_status status = scan_table(&self, err);
     for (carrier *own = self.carriers; own < self.carriers + threads; own++) {

@@ -158,8 +158,10 @@ static varve_status next_letters(committing *self, varve_error *err) {
 /* Puts the schema and the settings in the metadata, and returns whether that changed it. */
 static bool describe_table(vv_table *table, const vv_commit_plan *plan) {
     vv_metadata *metadata = table->metadata;
-    if (!table->exists)
-        vv_metadata_set_property(metadata, "write.delete.mode", "merge-on-read");
+    bool copies = vv_copies_on_write(plan->settings);
+    if (!table->exists || copies != vv_copies_on_write(&table->settings))
+        vv_metadata_set_property(metadata, "write.delete.mode",
+                                 copies ? "copy-on-write" : "merge-on-read");
     if (table->moved_from)
         vv_metadata_set_location(metadata, table->location);
     int32_t schema_id = vv_metadata_schema_id(metadata);
@@ -169,7 +171,7 @@ static bool describe_table(vv_table *table, const vv_commit_plan *plan) {
 }
 
 static bool changes_state(const vv_state *old, const vv_commit_plan *plan) {
-    bool changes = plan->always || plan->new_index || plan->letter_count ||
+    bool changes = plan->always || plan->evacuated || plan->new_index || plan->letter_count ||
                    !vv_str_equal(plan->floor, old->floor) ||
                    (plan->as_of_given && plan->as_of_ms != old->as_of_ms);
     for (size_t i = 0; i < plan->result_count; i++)

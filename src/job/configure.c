@@ -80,6 +80,8 @@ static void set_reading(vv_columns *columns, const varve_options *options) {
     replace(&settings->delete_when, options->delete_when);
     replace(&settings->envelope, options->envelope);
     replace(&settings->source_table, options->source_table);
+    replace(&settings->write_mode, options->write_mode);
+    replace(&settings->upkeep, options->upkeep);
     replace(&settings->format, options->format);
     replace(&settings->encoding, options->encoding);
     replace(&settings->decimal_mark, options->decimal_mark);

@@ -1,15 +1,9 @@
-#include "job/option_table.h"
+#include "job/keys.h"
 #include "job/reading.h"
 #include "table/rows.h"
 #include "util/text.h"
 
 enum { MISSING_SHOWN = 10 };
-
-typedef struct {
-    const char *text;
-    bool possible; /* whether the key's columns could hold it */
-    vv_hash hash;
-} wanted_key;
 
 typedef struct {
     vv_table *table;
@@ -20,51 +14,6 @@ typedef struct {
     size_t count;
 } lookup;
 
-static const vv_field *key_column(const lookup *self, size_t index) {
-    return vv_field_by_id(self->shape.schema, self->shape.key_ids[index]);
-}
-
-static varve_status split_key(const lookup *self, const char **text, vv_names *parts,
-                              varve_error *err) {
-    *parts = (vv_names){text, 1};
-    if (self->shape.key_count == 1)
-        return VARVE_OK;
-    VV_TRY(vv_split_commas(*text, false, self->arena, parts, err), err, "key %s",
-           vv_show_name(*text).text);
-    if (parts->count == self->shape.key_count)
-        return VARVE_OK;
-    VV_AUTO(vv_buf) names = {0};
-    for (size_t i = 0; i < self->shape.key_count; i++)
-        vv_buf_printf(&names, "%s%s", i ? "," : "", key_column(self, i)->name);
-    return vv_fail(err, VARVE_EUSAGE,
-                   "%s is not a whole key: give a value for each of %s, with commas between them",
-                   vv_show_name(*text).text, vv_buf_cstr(&names));
-}
-
-/* As we print it, or else as the table's inputs spell it. */
-static bool pack_part(const lookup *self, const vv_field *column, const char *text, vv_buf *out) {
-    vv_value cell = {VV_V_CELL, .text = vv_str_of(text)};
-    const vv_settings *settings = &self->table->settings;
-    bool commas = settings->decimal_mark && strcmp(settings->decimal_mark, "comma") == 0;
-    vv_spelling stored = {settings->date_format,
-                          .decimal_mark = commas ? VV_MARK_COMMA : VV_MARK_POINT};
-    vv_misfit why;
-    return vv_utf8_valid(cell.text) &&
-           (vv_pack(out, column, &cell, &(vv_spelling){0}, &why) == VV_FITS ||
-            vv_pack(out, column, &cell, &stored, &why) == VV_FITS);
-}
-
-static varve_status hash_key(const lookup *self, wanted_key *key, varve_error *err) {
-    VV_AUTO(vv_buf) packed = {0};
-    vv_names parts;
-    VV_CHECK(split_key(self, &key->text, &parts, err));
-    key->possible = true;
-    for (size_t i = 0; i < parts.count && key->possible; i++)
-        key->possible = pack_part(self, key_column(self, i), parts.items[i], &packed);
-    key->hash = vv_table_key_hash(self->table, vv_buf_str(&packed));
-    return VARVE_OK;
-}
-
 static int by_key(const void *a, const void *b) {
     return vv_hash_compare(((const vv_entry *)a)->key, ((const vv_entry *)b)->key);
 }
@@ -73,7 +22,7 @@ static const vv_entry *entry_of(const lookup *self, vv_hash key) {
     return bsearch(&(vv_entry){key}, self->entries, self->count, sizeof *self->entries, by_key);
 }
 
-static varve_status find_entries(lookup *self, const wanted_key *keys, size_t key_count,
+static varve_status find_entries(lookup *self, const vv_typed_key *keys, size_t key_count,
                                  varve_error *err) {
     size_t count = 0;
     self->entries = VV_NEW(self->arena, vv_entry, key_count);
@@ -128,13 +77,13 @@ static varve_status fetch_rows(lookup *self, const varve_options *options, varve
     return VARVE_OK;
 }
 
-static void hold_rows(const lookup *self, const wanted_key *keys, size_t key_count,
+static void hold_rows(const lookup *self, const vv_typed_key *keys, size_t key_count,
                       vv_held_rows *held) {
     const vv_field *schema = self->shape.schema;
     vv_value *values = VV_NEW(self->arena, vv_value, key_count * schema->count);
     VV_AUTO(vv_buf) names = {0};
     size_t missing = 0;
-    for (const wanted_key *key = keys; key < keys + key_count; key++) {
+    for (const vv_typed_key *key = keys; key < keys + key_count; key++) {
         const vv_entry *entry = key->possible ? entry_of(self, key->hash) : NULL;
         if (entry && entry->place.file)
             vv_row_unpack(self->rows[entry - self->entries], schema, self->arena,
@@ -166,11 +115,9 @@ varve_status varve_get(const char *table, const char *const *keys, size_t key_co
     vv_field schema = vv_field_copy(&held.arena, self.shape.schema);
     self.shape.schema = &schema;
 
-    wanted_key *wanted = VV_NEW(&held.arena, wanted_key, key_count);
-    for (size_t i = 0; i < key_count; i++) {
-        wanted[i].text = keys[i];
-        VV_CHECK(hash_key(&self, &wanted[i], err));
-    }
+    vv_typed_key *wanted = VV_NEW(&held.arena, vv_typed_key, key_count);
+    for (size_t i = 0; i < key_count; i++)
+        VV_CHECK(vv_key_parse(view, &self.shape, keys[i], &held.arena, &wanted[i], err));
     VV_CHECK(vv_table_load_state(view, err));
     VV_CHECK(find_entries(&self, wanted, key_count, err));
     VV_CHECK(fetch_rows(&self, options, err));

@@ -13,12 +13,13 @@
 #include "util/bits.h"
 #include "util/system.h"
 
-enum { LOGGED_INPUTS = 3 };
+enum { LOGGED_INPUTS = 3, LARGE_SHARE = 20 };
 
 static void forget_reading(vv_attempt *attempt) {
     vv_decision_clear(&attempt->decision);
     vv_changes_close(attempt->changes);
     attempt->changes = NULL;
+    vv_pages_clear(&attempt->carried);
     vv_shortcut_clear(&attempt->shortcut);
     vv_rejects_clear(&attempt->rejects);
     attempt->rejects = (vv_rejects){VV_REJECTS_INIT};
@@ -153,19 +154,53 @@ static varve_status read_input(vv_attempt *attempt, varve_error *err) {
     return vv_changes_seal(attempt->changes, err);
 }
 
-static varve_status add_stored_rows(vv_attempt *attempt, const vv_apply *apply, varve_error *err) {
+/* A rewrite needs every stored row, and a partial change that of its key. */
+static varve_status add_stored_rows(vv_attempt *attempt, vv_apply *apply, varve_error *err) {
     const vv_columns *columns = &attempt->columns;
-    bool all = columns->rewrite || columns->reorders;
-    if (!attempt->table->state.rows || (!all && !attempt->changes->partial))
+    const vv_table *table = attempt->table;
+    if (columns->rewrite) {
+        bool *all = VV_NEW(&attempt->arena, bool, table->data_count);
+        apply->evacuated = memset(all, true, table->data_count);
+    }
+    if (!table->state.rows)
+        return VARVE_OK;
+    if (columns->rewrite || columns->reorders) {
+        VV_CHECK(vv_stored_live(table, apply->db, NULL, &attempt->carried, err));
+    } else if (attempt->changes->partial) {
+        VV_CHECK(vv_pages_alloc(&attempt->carried, vv_bits_words(table->row_numbers) * 8, err));
+        VV_CHECK(vv_apply_wanted(apply, attempt->carried.data, err));
+    } else {
+        return VARVE_OK;
+    }
+    VV_CHECK(vv_stored_changes(columns, apply->db, attempt->carried.data, attempt->changes, NULL,
+                               apply->report, err));
+    return vv_changes_seal(attempt->changes, err);
+}
+
+/* Decides again, with the other rows of every file that would have deleted ones. */
+static varve_status copy_on_write(vv_attempt *attempt, vv_apply *apply, varve_error *err) {
+    const vv_table *table = attempt->table;
+    const uint64_t *dead = attempt->decision.dead.data;
+    bool *littered = VV_NEW(&attempt->arena, bool, table->data_count);
+    for (size_t i = 0; i < table->data_count && !apply->rewrite; i++) {
+        const vv_data_file *file = &table->data[i];
+        littered[i] = vv_state_dead_rows(&table->state, file->number) ||
+                      vv_bits_count(dead + file->first_row / 64, (uint64_t)file->file.rows);
+        if (littered[i])
+            apply->evacuated = littered;
+    }
+    if (apply->evacuated != littered)
         return VARVE_OK;
     VV_AUTO(vv_pages) wanted = {0};
-    if (!all) {
-        VV_CHECK(vv_pages_alloc(&wanted, vv_bits_words(attempt->table->row_numbers) * 8, err));
-        VV_CHECK(vv_apply_wanted(apply, wanted.data, err));
-    }
-    VV_CHECK(
-        vv_stored_changes(columns, apply->db, wanted.data, attempt->changes, apply->report, err));
-    return vv_changes_seal(attempt->changes, err);
+    VV_CHECK(vv_stored_live(table, apply->db, littered, &wanted, err));
+    const uint64_t *carried = attempt->carried.data;
+    for (size_t i = 0; carried && i < vv_bits_words(table->row_numbers); i++)
+        ((uint64_t *)wanted.data)[i] &= ~carried[i];
+    VV_CHECK(vv_stored_changes(&attempt->columns, apply->db, wanted.data, attempt->changes,
+                               &apply->printed, apply->report, err));
+    VV_CHECK(vv_changes_seal(attempt->changes, err));
+    vv_decision_clear(&attempt->decision);
+    return vv_apply_decide(apply, &attempt->decision, err);
 }
 
 static vv_dump dump_of(vv_attempt *attempt) {
@@ -207,10 +242,12 @@ static const char *logged_inputs(vv_attempt *attempt) {
     return vv_readable(&attempt->arena, vv_buf_str(&text)).data;
 }
 
-static varve_status write_and_commit(vv_attempt *attempt, const vv_apply *apply,
-                                     varve_summary *summary, varve_error *err) {
+static varve_status write_and_commit(vv_attempt *attempt, vv_apply *apply, varve_summary *summary,
+                                     varve_error *err) {
     const vv_job *job = attempt->job;
     const vv_columns *columns = &attempt->columns;
+    if (vv_copies_on_write(&columns->settings))
+        VV_CHECK(copy_on_write(attempt, apply, err));
     if (attempt->shortcut.prints)
         vv_prints_refresh(attempt->shortcut.prints);
     vv_shortcut_clear(&attempt->shortcut);
@@ -223,8 +260,6 @@ static varve_status write_and_commit(vv_attempt *attempt, const vv_apply *apply,
         vv_abandon(attempt->table, &result);
         return status == VARVE_EINDOUBT ? VARVE_EIO : status;
     }
-    bool *all_files = VV_NEW(&attempt->arena, bool, attempt->table->data_count);
-    memset(all_files, true, attempt->table->data_count);
     vv_commit_plan plan = {.command = job->command,
                            .inputs = logged_inputs(attempt),
                            .schema = &columns->schema,
@@ -234,7 +269,7 @@ static varve_status write_and_commit(vv_attempt *attempt, const vv_apply *apply,
                            .results = &result,
                            .result_count = 1,
                            .new_index = columns->rewrite != VV_KEEP_FILES,
-                           .evacuated = columns->rewrite ? all_files : NULL,
+                           .evacuated = apply->evacuated,
                            .report = apply->report,
                            .floor = attempt->decision.floor,
                            .as_of_ms = attempt->as_of_ms,
@@ -282,6 +317,18 @@ static varve_status refuse_if_shapeless(vv_attempt *attempt, bool *nothing, varv
     return VARVE_OK;
 }
 
+/* The view is the one from before the commit. That only delays compaction by a commit, and spares
+ * small ones a second look at the table. */
+static void note_upkeep(vv_attempt *attempt) {
+    vv_job *job = attempt->job;
+    const vv_table *table = attempt->table;
+    const varve_summary *summary = &job->summary;
+    const char *upkeep = attempt->columns.settings.upkeep;
+    bool wanted = summary->committed && (!upkeep || strcmp(upkeep, "off") != 0);
+    bool large = summary->updated + summary->deleted > table->state.rows / LARGE_SHARE;
+    job->compacts = wanted && (large || vv_compaction_due(table));
+}
+
 static varve_status attempt_once(void *context, varve_error *err) {
     vv_job *job = context;
     varve_summary *summary = &job->summary;
@@ -301,7 +348,19 @@ static varve_status attempt_once(void *context, varve_error *err) {
     *summary = summary_of(&attempt);
     if (!job->options->dry_run && !nothing)
         VV_CHECK(write_and_commit(&attempt, &apply, summary, err));
+    note_upkeep(&attempt);
     return vv_tell_outcome(&attempt, err);
+}
+
+/* The write has landed, whatever becomes of this. */
+static void keep_up(vv_job *job) {
+    varve_upkeep done = VARVE_UPKEEP_INIT;
+    varve_error why;
+    varve_status status = VARVE_OK;
+    if (job->compacts)
+        status = vv_compact(&job->work, &(vv_compaction){0}, &done, &why);
+    if (status && status != VARVE_ECANCELLED)
+        vv_notice(&job->work.report, "the write is done, but its upkeep failed: %s", why.message);
 }
 
 varve_status vv_job_run(vv_job *job, const char *const *inputs, size_t input_count,
@@ -314,6 +373,8 @@ varve_status vv_job_run(vv_job *job, const char *const *inputs, size_t input_cou
     if (!status)
         status = vv_patiently(work, attempt_once, job, err);
     vv_inputs_clear(&job->inputs);
+    if (!status)
+        keep_up(job);
     vv_work_clear(work);
     return status;
 }

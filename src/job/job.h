@@ -16,6 +16,7 @@ typedef struct {
     vv_work work;
     vv_inputs inputs;
     varve_summary summary;
+    bool compacts, expires; /* once the write is done */
 } vv_job;
 
 /* Everything that depends on the version of the table, and starts afresh after a lost race. */
@@ -36,6 +37,7 @@ typedef struct {
     vv_rejects rejects;
     vv_shortcut shortcut;
     vv_changes *changes;
+    vv_pages carried; /* a bit for each stored row that is among the changes */
     vv_intake intake;
     vv_decision decision;
 } vv_attempt;

@@ -32,6 +32,8 @@ static const property properties[] = {
     {"varve.aliases", NAMES, AT(aliases), 2},
     {"varve.unstored-columns", NAMES, AT(unstored), 3},
     {"varve.forget-after-seconds", NUMBER, AT(forget_after)},
+    {"varve.write-mode", TEXT, AT(write_mode)},
+    {"varve.upkeep", TEXT, AT(upkeep)},
     {"varve.input.format", TEXT, AT(format)},
     {"varve.input.delimiter", TEXT, AT(delimiter)},
     {"varve.input.encoding", TEXT, AT(encoding)},

@@ -26,14 +26,19 @@ typedef struct {
     const char *delete_when, *envelope, *source_table;
     const char *seen_table; /* the one source table that changes have named so far */
     vv_names exclude;
-    vv_names aliases;      /* in pairs: another name, and the column's own */
-    vv_names unstored;     /* in threes: name, type and origin of an excluded column that is used */
+    vv_names aliases;  /* in pairs: another name, and the column's own */
+    vv_names unstored; /* in threes: name, type and origin of an excluded column that is used */
+    const char *write_mode, *upkeep;
     uint64_t forget_after; /* seconds; 0 is never */
 
     const char *format, *delimiter, *encoding, *skip_lines, *decimal_mark, *date_format;
     vv_names nulls;
     vv_names header; /* the columns of CSV files that have no header line */
 } vv_settings;
+
+static inline bool vv_copies_on_write(const vv_settings *settings) {
+    return settings->write_mode && strcmp(settings->write_mode, "copy-on-write") == 0;
+}
 
 /* Fails with VARVE_ECORRUPT where a property is damaged or the format is newer than ours. */
 VV_MUST_USE varve_status vv_settings_load(const vv_metadata *metadata, vv_arena *arena,

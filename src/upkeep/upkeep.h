@@ -21,6 +21,11 @@ typedef struct {
 VV_MUST_USE varve_status vv_compact(vv_work *work, const vv_compaction *how, varve_upkeep *done,
                                     varve_error *err);
 
+/* Whether vv_compact would find anything due in this view, which has its state. */
+bool vv_compaction_due(const vv_table *table);
+/* Fails with VARVE_EUSAGE for a table whose folder was moved or copied. */
+VV_MUST_USE varve_status vv_check_not_moved(const vv_table *table, varve_error *err);
+
 typedef struct {
     bool has_age;
     uint64_t age_seconds; /* older snapshots go, rather than those older than seven days */
