@@ -94,6 +94,14 @@ const cli_command cli_commands[] = {
      "Settle the cause first, with varve alter or with a flag such as --null.",
      {"orders --null NA", "orders --discard"},
      run_replay},
+    {"compact",
+     "TABLE",
+     upkeep,
+     "Fold small files and deleted rows away now",
+     "Writes do this by themselves, as far as is due. This does all of it and leaves no delete "
+     "files. No row changes, and other writers may go on meanwhile.",
+     {"orders", "orders --sort-by customer,ordered_at"},
+     run_compact},
 
     {"demo",
      "[FOLDER]",

@@ -23,3 +23,15 @@ varve_status vv_upkeep_call(const char *command, const char *table, const varve_
     }
     return VARVE_OK;
 }
+
+static varve_status compact(vv_work *work, const varve_options *options, const void *context,
+                            varve_upkeep *done, varve_error *err) {
+    (void)context;
+    vv_compaction how = {.everything = true, .sort_by = options->sort_by};
+    return vv_compact(work, &how, done, err);
+}
+
+varve_status varve_compact(const char *table, const varve_options *options, varve_upkeep *done,
+                           varve_error *err) {
+    return vv_upkeep_call("compact", table, options, compact, NULL, done, err);
+}
