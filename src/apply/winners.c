@@ -35,7 +35,29 @@ void vv_winners_clear(vv_winners *winners) {
     free(winners->segments.items);
 }
 
-vv_winner_reader vv_winners_from(const vv_winners *winners, uint64_t rank, uint64_t count) {
+void vv_winners_append(vv_winners *winners, const vv_segments *segments, vv_arena *arena) {
+    for (size_t i = 0; i < segments->count; i++) {
+        vv_segment *copy = vv_arena_copy(arena, &segments->items[i], sizeof *copy);
+        copy->first = winners->count;
+        winners->count += copy->count;
+        VV_PUSH(winners->segments, copy);
+    }
+}
+
+size_t vv_winners_segment(const vv_winners *winners, uint64_t number) {
+    size_t low = 0;
+    size_t high = winners->segments.count;
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        if (winners->segments.items[middle]->first <= number)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static uint64_t number_of(const vv_winners *winners, uint64_t rank) {
     const uint64_t *ranks = winners->ranks.data;
     size_t low = 0;
     size_t high = winners->words;
@@ -49,7 +71,12 @@ vv_winner_reader vv_winners_from(const vv_winners *winners, uint64_t rank, uint6
     uint64_t number = (uint64_t)low * 64;
     for (uint64_t passed = ranks[low]; passed < rank; number++)
         passed += vv_bits_get(winners->won, number);
-    return (vv_winner_reader){.winners = winners, .number = number, .left = count};
+    return number;
+}
+
+vv_winner_reader vv_winners_from(const vv_winners *winners, uint64_t rank, uint64_t count) {
+    uint64_t number = winners->won ? number_of(winners, rank) : rank;
+    return (vv_winner_reader){winners, number, count, vv_winners_segment(winners, number)};
 }
 
 varve_status vv_winners_next(vv_winner_reader *reader, vv_str *rows, vv_print *prints,
@@ -57,7 +84,7 @@ varve_status vv_winners_next(vv_winner_reader *reader, vv_str *rows, vv_print *p
     const vv_winners *winners = reader->winners;
     bool scratch_lent = false;
     for (*count = 0; *count < capacity && reader->left; reader->left--, reader->number++) {
-        while (!vv_bits_get(winners->won, reader->number))
+        while (winners->won && !vv_bits_get(winners->won, reader->number))
             reader->number++;
         const vv_segment *segment = winners->segments.items[reader->segment];
         while (reader->number >= segment->first + segment->count) {

@@ -5,7 +5,7 @@
 #include "apply/part.h"
 
 typedef struct {
-    const uint64_t *won;
+    const uint64_t *won; /* NULL if every record of the segments is a winner */
     size_t words;
     vv_pages ranks; /* for each word of `won`, how many bits are set before it */
     uint64_t count;
@@ -16,6 +16,13 @@ typedef struct {
 VV_MUST_USE varve_status vv_winners_list(const vv_changes *changes, vv_decision *decision,
                                          vv_winners *out, varve_error *err);
 void vv_winners_clear(vv_winners *winners);
+
+typedef VV_VEC(vv_segment) vv_segments;
+
+/* Adds copies of `segments`, kept in `arena`, to winners that have no `won`. */
+void vv_winners_append(vv_winners *winners, const vv_segments *segments, vv_arena *arena);
+/* Which of the segments holds the record with that number. */
+size_t vv_winners_segment(const vv_winners *winners, uint64_t number);
 
 static inline uint64_t vv_winners_rank(const vv_winners *winners, uint64_t number) {
     uint64_t below = winners->won[number / 64] & (((uint64_t)1 << (number % 64)) - 1);

@@ -88,6 +88,25 @@ static varve_status next_index(committing *self, varve_error *err) {
     return VARVE_OK;
 }
 
+static int by_partition(const void *a, const void *b) {
+    return vv_partition_compare(a, b);
+}
+
+/* In a partition where no row is deleted any more, the delete files name only files that are gone.
+ */
+static void drop_deletes(committing *self) {
+    const vv_table *table = self->table;
+    size_t count = self->state.garbage_count;
+    vv_file *dirty = VV_NEW(&self->arena, vv_file, count);
+    for (size_t i = 0; i < count; i++)
+        dirty[i] = vv_table_file(table, self->state.garbage[i].file)->file;
+    qsort(dirty, count, sizeof *dirty, by_partition);
+    for (size_t i = 0; i < table->deletes.count; i++)
+        if ((self->plan->folded && self->plan->folded[i]) ||
+            !bsearch(&table->deletes.items[i], dirty, count, sizeof *dirty, by_partition))
+            VV_PUSH(self->removed, table->deletes.items[i].path);
+}
+
 static void next_files(committing *self) {
     const vv_table *table = self->table;
     const vv_commit_plan *plan = self->plan;
@@ -112,10 +131,7 @@ static void next_files(committing *self) {
         else if (dead[i])
             self->state.garbage[self->state.garbage_count++] = (vv_garbage){file->number, dead[i]};
     }
-    /* Where no row is deleted any more, the delete files name only files that are gone. */
-    for (size_t i = 0; i < table->deletes.count; i++)
-        if (!self->state.garbage_count || (plan->folded && plan->folded[i]))
-            VV_PUSH(self->removed, table->deletes.items[i].path);
+    drop_deletes(self);
 }
 
 static void next_adopted(committing *self) {

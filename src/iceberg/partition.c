@@ -2,6 +2,7 @@
 
 #include "batch/row.h"
 #include "iceberg/metadata_private.h"
+#include "iceberg/spec.h"
 #include "util/text.h"
 
 static bool copy_source_type(const vv_stored_schema *schema, int32_t source_id,
@@ -30,66 +31,30 @@ static bool find_source_type(const vv_metadata *metadata, int32_t source_id,
     return found;
 }
 
-static varve_status load_field(const vv_metadata *metadata, json_t *doc, vv_partition_field *field,
-                               varve_error *err) {
-    const char *transform = NULL;
-    int32_t source_id = 0;
-    VV_CHECK(
-        vv_doc_unpack(doc, err, "{s:s,s:s}", "name", &field->result.name, "transform", &transform));
-    VV_CHECK(vv_doc_id(doc, "field-id", &field->result.id, err));
-    VV_CHECK(vv_doc_id(doc, "source-id", &source_id, err));
-    vv_str name = {transform, strcspn(transform, "[")};
-    if (vv_str_is(name, "day")) {
-        field->result.kind = VV_DATE;
-    } else if (vv_str_is(name, "bucket") || vv_str_is(name, "year") || vv_str_is(name, "month") ||
-               vv_str_is(name, "hour")) {
-        field->result.kind = VV_INT;
-    } else if (!vv_str_is(name, "identity") && !vv_str_is(name, "truncate") &&
-               !vv_str_is(name, "void")) {
-        return vv_fail(err, VARVE_ECORRUPT, "%s is not a transform of Iceberg v2",
-                       vv_show_name(transform).text);
-    } else if (!find_source_type(metadata, source_id, field)) {
-        return vv_fail(err, VARVE_ECORRUPT, "no schema has its source, field %d", source_id);
-    }
-    return VARVE_OK;
-}
-
 varve_status vv_spec_load(const vv_metadata *metadata, int32_t id, vv_arena *arena, vv_spec *out,
                           varve_error *err) {
-    const json_t *specs = json_object_get(metadata->doc, "partition-specs");
-    *out = (vv_spec){.id = id};
-    for (size_t i = 0; !out->doc && i < json_array_size(specs); i++) {
-        if (vv_doc_integer(json_array_get(specs, i), "spec-id") == id)
-            out->doc = json_object_get(json_array_get(specs, i), "fields");
+    vv_terms terms = {0};
+    VV_CHECK(vv_spec_terms(metadata, id, arena, &terms, err));
+    *out = (vv_spec){id, vv_spec_fields(metadata, id),
+                     VV_NEW(arena, vv_partition_field, terms.count), terms.count};
+    for (size_t i = 0; i < terms.count; i++) {
+        const vv_term *term = &terms.items[i];
+        vv_partition_field *field = &out->fields[i];
+        field->result =
+            (vv_field){term->name, term->field_id, vv_transform_result(term->transform.kind)};
+        if (!field->result.kind && !find_source_type(metadata, term->source_id, field))
+            return vv_fail(err, VARVE_ECORRUPT,
+                           "field %zu of partition spec %d: no schema has its source, field %d",
+                           i + 1, id, term->source_id);
     }
-    if (!out->doc)
-        return vv_fail(err, VARVE_ECORRUPT, "the table has no partition spec %d", id);
-    out->count = json_array_size(out->doc);
-    out->fields = VV_NEW(arena, vv_partition_field, out->count);
-    for (size_t i = 0; i < out->count; i++)
-        VV_TRY(load_field(metadata, json_array_get(out->doc, i), &out->fields[i], err), err,
-               "field %zu of partition spec %d", i + 1, id);
     return VARVE_OK;
-}
-
-/* The fewest bytes that hold `digits` in two's complement. */
-static size_t bytes_for(vv_int128 digits) {
-    size_t len = 1;
-    for (digits = digits < 0 ? ~digits : digits; digits >= 0x80; digits >>= 8)
-        len++;
-    return len;
 }
 
 static size_t decimal_bytes(const vv_field *field) {
     vv_int128 limit = 1;
     for (int i = 0; i < field->precision; i++)
         limit *= 10;
-    return bytes_for(limit - 1);
-}
-
-static void add_big_endian(vv_buf *out, vv_int128 digits, size_t len) {
-    while (len--)
-        vv_buf_byte(out, (int)((vv_uint128)digits >> (8 * len) & 0xff));
+    return vv_signed_bytes(limit - 1);
 }
 
 static vv_int128 from_big_endian(vv_str bytes) {
@@ -189,7 +154,7 @@ static void add_single_value(vv_buf *out, const vv_field *field, const vv_value 
         vv_buf_add(out, &value->real, sizeof(double));
         break;
     case VV_DECIMAL:
-        add_big_endian(out, value->exact, bytes_for(value->exact));
+        vv_add_big_endian(out, value->exact, vv_signed_bytes(value->exact));
         break;
     case VV_STRING:
     case VV_BINARY:
@@ -211,7 +176,7 @@ void vv_partition_encode(const vv_spec *spec, vv_str row, vv_buf *out) {
         if (field->kind == VV_BOOLEAN || is_real(field) || spec->fields[i].fixed.size)
             add_single_value(out, field, &value);
         else if (field->kind == VV_DECIMAL)
-            add_big_endian(out, value.exact, decimal_bytes(field));
+            vv_add_big_endian(out, value.exact, decimal_bytes(field));
         else if (field->kind == VV_STRING || field->kind == VV_BINARY)
             vv_avro_put_bytes(out, value.text);
         else

@@ -19,6 +19,8 @@ typedef struct {
     size_t count;
 } vv_spec;
 
+/* NULL if there is no such spec. */
+const json_t *vv_spec_fields(const vv_metadata *metadata, int32_t spec_id);
 /* A spec that is absent, malformed, or uses an unknown transform is VARVE_ECORRUPT. */
 VV_MUST_USE varve_status vv_spec_load(const vv_metadata *metadata, int32_t id, vv_arena *arena,
                                       vv_spec *out, varve_error *err);

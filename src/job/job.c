@@ -7,6 +7,7 @@
 #include "commit/commit.h"
 #include "commit/retry.h"
 #include "decode/position.h"
+#include "job/partitioning.h"
 #include "job/reading.h"
 #include "job/resources.h"
 #include "upkeep/upkeep.h"
@@ -270,6 +271,7 @@ static varve_status write_and_commit(vv_attempt *attempt, vv_apply *apply, varve
                            .result_count = 1,
                            .new_index = columns->rewrite != VV_KEEP_FILES,
                            .evacuated = apply->evacuated,
+                           .always = attempt->repartitions,
                            .report = apply->report,
                            .floor = attempt->decision.floor,
                            .as_of_ms = attempt->as_of_ms,
@@ -342,6 +344,7 @@ static varve_status attempt_once(void *context, varve_error *err) {
         attempt.parses_all = true;
         VV_CHECK(decide(&attempt, &apply, &dump, err));
     }
+    VV_CHECK(vv_partitioning_settle(&attempt, err));
     VV_CHECK(vv_check_guards(&attempt, err));
     bool nothing = false;
     VV_CHECK(refuse_if_shapeless(&attempt, &nothing, err));

@@ -31,6 +31,7 @@ typedef struct {
     vv_buf position; /* of a dump */
     int64_t as_of_ms;
     bool surveyed, parses_all;
+    bool repartitions; /* the metadata has a new default spec */
 
     /* These also start afresh when the input is read again. */
     vv_sightings seen;

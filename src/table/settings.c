@@ -34,6 +34,8 @@ static const property properties[] = {
     {"varve.forget-after-seconds", NUMBER, AT(forget_after)},
     {"varve.write-mode", TEXT, AT(write_mode)},
     {"varve.upkeep", TEXT, AT(upkeep)},
+    {"varve.partition-wish", TEXT, AT(partition_wish)},
+    {"varve.partition-chosen", SWITCH, AT(partition_chosen)},
     {"varve.input.format", TEXT, AT(format)},
     {"varve.input.delimiter", TEXT, AT(delimiter)},
     {"varve.input.encoding", TEXT, AT(encoding)},

@@ -29,7 +29,9 @@ typedef struct {
     vv_names aliases;  /* in pairs: another name, and the column's own */
     vv_names unstored; /* in threes: name, type and origin of an excluded column that is used */
     const char *write_mode, *upkeep;
-    uint64_t forget_after; /* seconds; 0 is never */
+    uint64_t forget_after;      /* seconds; 0 is never */
+    const char *partition_wish; /* a --partition-by that the spec cannot follow in full yet */
+    bool partition_chosen;      /* by --partition-by auto, which does not choose again */
 
     const char *format, *delimiter, *encoding, *skip_lines, *decimal_mark, *date_format;
     vv_names nulls;
