@@ -4,11 +4,14 @@
  * F2. Versions are removed oldest first, so those that remain have no gaps, and the newest is found
  *     by counting up from any of them.
  * F3. Whoever writes the hint then looks for a newer version, and writes again if there is one. So
- *     the last write to land names the newest, in whatever order racing writes land. */
+ *     the last write to land names the newest, in whatever order racing writes land.
+ * F4. A version that has a successor may be emptied at once. Its name stays for VV_ABANDONED_MS,
+ *     since F1 needs it for as long as a writer may still be working on the version before. */
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "catalog/catalog.h"
+#include "util/system.h"
 
 enum { CREATE_TRIES = 3, MAX_VERSION_DIGITS = 18 };
 #define SUFFIX ".metadata.json"
@@ -20,6 +23,7 @@ typedef struct {
     const char *folder, *hint_path;
     int64_t version; /* the base of the next swap; 0 when there is no table */
     int64_t updated_ms;
+    int64_t loaded_ms;
 } folder_catalog;
 
 static const char *version_path(const folder_catalog *catalog, int64_t version, vv_arena *arena) {
@@ -27,8 +31,8 @@ static const char *version_path(const folder_catalog *catalog, int64_t version, 
 }
 
 static varve_status exists(vv_store *store, const char *path, bool *found, varve_error *err) {
-    VV_OWNED(vv_object) object = NULL;
-    varve_status status = store->ops->open(store, path, &object, err);
+    uint64_t size = 0;
+    varve_status status = vv_store_size(store, path, &size, err);
     *found = status == VARVE_OK;
     return status == VARVE_ENOTFOUND ? VARVE_OK : status;
 }
@@ -45,6 +49,12 @@ static int64_t parse_version(const char *text, const char *suffix) {
     if (text[0] == '0' || digits > MAX_VERSION_DIGITS || strcmp(text + digits, suffix) != 0)
         return 0;
     return strtoll(text, NULL, 10);
+}
+
+/* 0 for a file that is no version. */
+static int64_t version_of(const char *path) {
+    const char *name = vv_path_name(path);
+    return name[0] == 'v' ? parse_version(name + 1, SUFFIX) : 0;
 }
 
 /* 0 if the hint cannot be read, or is not exactly a number: PyIceberg takes nothing else. */
@@ -73,8 +83,8 @@ static varve_status newest_listed(const folder_catalog *catalog, int64_t hint, i
         catalog->store->ops->list(catalog->store, catalog->folder, &arena, &listed, &count, err));
     *version = 0;
     for (size_t i = 0; i < count; i++) {
-        const char *name = listed[i].path + strlen(catalog->folder) + 1;
-        int64_t number = name[0] == 'v' ? parse_version(name + 1, SUFFIX) : 0;
+        const char *name = vv_path_name(listed[i].path);
+        int64_t number = version_of(listed[i].path);
         *version = VV_MAX(*version, number);
         if (!number && name[0] != '.' && strstr(name, SUFFIX))
             foreign = listed[i].path;
@@ -121,25 +131,45 @@ static varve_status find_newest(const folder_catalog *catalog, int64_t *version,
     return check_no_gzip_after(catalog, *version, err);
 }
 
+/* What was the newest version a moment ago may have been emptied since (F4). */
+static varve_status read_newest(const folder_catalog *catalog, int64_t *version, vv_buf *json,
+                                varve_error *err) {
+    VV_AUTO(vv_arena) arena = {0};
+    for (;;) {
+        varve_status status =
+            vv_store_read_all(catalog->store, version_path(catalog, *version, &arena), json, err);
+        if (status != VARVE_ENOTFOUND && (status || json->len))
+            return status;
+        int64_t listed = 0;
+        VV_CHECK(newest_listed(catalog, *version, &listed, err));
+        if (listed <= *version) /* its absence does not mean "no table" */
+            return status ? VARVE_ECORRUPT : VARVE_OK;
+        *version = listed;
+    }
+}
+
 static varve_status folder_load(vv_catalog *self, vv_metadata **out, varve_error *err) {
     folder_catalog *catalog = (folder_catalog *)self;
     VV_AUTO(vv_arena) arena = {0};
     VV_AUTO(vv_buf) json = {0};
     int64_t version = 0;
     *out = NULL;
+    catalog->loaded_ms = vv_now_ms();
     VV_CHECK(find_newest(catalog, &version, err));
     if (!version) {
         catalog->version = 0;
         return vv_fail(err, VARVE_ENOTFOUND, "there is no table metadata in %s", catalog->folder);
     }
+    VV_CHECK(read_newest(catalog, &version, &json, err));
     const char *path = version_path(catalog, version, &arena);
-    varve_status status = vv_store_read_all(catalog->store, path, &json, err);
-    if (status) /* it was there a moment ago, so its absence does not mean "no table" */
-        return status == VARVE_ENOTFOUND ? VARVE_ECORRUPT : status;
     VV_TRY(vv_metadata_parse(vv_buf_str(&json), out, err), err, "table metadata %s", path);
     catalog->version = version;
     catalog->updated_ms = vv_metadata_updated_ms(*out);
     return VARVE_OK;
+}
+
+static varve_status folder_peek(vv_catalog *self, int64_t *mark, varve_error *err) {
+    return find_newest((const folder_catalog *)self, mark, err);
 }
 
 static varve_status folder_settle(vv_catalog *self, varve_error *err) {
@@ -168,6 +198,8 @@ static varve_status create_version(vv_store *store, const char *path, vv_str bod
     for (int tries = 0; tries < CREATE_TRIES; tries++) {
         VV_AUTO(vv_buf) found = {0};
         status = vv_store_read_all(store, path, &found, NULL);
+        if (!status && !found.len) /* emptied, so there is no telling whose it was */
+            break;
         if (!status)
             return vv_str_equal(vv_buf_str(&found), body) ? VARVE_OK : VARVE_ECONFLICT;
         if (status == VARVE_ENOTFOUND && store->ops->create(store, path, body, NULL) == VARVE_OK)
@@ -182,6 +214,9 @@ static varve_status folder_swap(vv_catalog *self, vv_metadata *next, varve_error
     VV_AUTO(vv_buf) json = {0};
     const char *base = catalog->version ? version_path(catalog, catalog->version, &arena) : NULL;
     const char *path = version_path(catalog, catalog->version + 1, &arena);
+    if (vv_now_ms() - catalog->loaded_ms > VV_ATTEMPT_LIMIT_MS)
+        return vv_fail(err, VARVE_ECONFLICT,
+                       "this run has been working for over a day, and clean-up may take its files");
     vv_metadata_follow(next, base, catalog->updated_ms);
     vv_metadata_serialise(next, &json);
 
@@ -196,9 +231,83 @@ static varve_status folder_swap(vv_catalog *self, vv_metadata *next, varve_error
         return vv_fail(err, status, "another writer committed %s first", path);
     VV_CHECK(status);
     catalog->version++;
+    catalog->loaded_ms = vv_now_ms();
     catalog->updated_ms = vv_metadata_updated_ms(next);
     (void)folder_settle(self, NULL); /* the commit stands even if the hint cannot follow */
     return VARVE_OK;
+}
+
+static varve_status empty_version(const folder_catalog *catalog, const char *path, uint64_t size,
+                                  const vv_tidying *how, varve_upkeep *done, varve_error *err) {
+    if (size && !how->dry_run)
+        VV_CHECK(catalog->store->ops->cache(catalog->store, path, vv_str_of(""), err));
+    done->bytes_removed += size;
+    return VARVE_OK;
+}
+
+/* Empties upwards, so that whatever a crash leaves whole is found by the next walk down. */
+static varve_status tidy_recent(const folder_catalog *catalog, int64_t last, const vv_tidying *how,
+                                varve_upkeep *done, varve_error *err) {
+    VV_AUTO(vv_arena) arena = {0};
+    VV_VEC(vv_listed) whole = {0};
+    varve_status status = VARVE_OK;
+    for (int64_t version = last; version > 0; version--) {
+        vv_listed file = {version_path(catalog, version, &arena)};
+        status = vv_store_size(catalog->store, file.path, &file.size, err);
+        if (!file.size)
+            break;
+        VV_PUSH(whole, file);
+    }
+    status = status == VARVE_ENOTFOUND ? VARVE_OK : status;
+    for (size_t i = whole.count; !status && i--;)
+        status = empty_version(catalog, whole.items[i].path, whole.items[i].size, how, done, err);
+    free(whole.items);
+    return status;
+}
+
+static int by_version(const void *left, const void *right) {
+    int64_t a = version_of(((const vv_listed *)left)->path);
+    int64_t b = version_of(((const vv_listed *)right)->path);
+    return (a > b) - (a < b);
+}
+
+static varve_status tidy_all(const folder_catalog *catalog, int64_t last, const vv_tidying *how,
+                             varve_upkeep *done, varve_error *err) {
+    VV_AUTO(vv_arena) arena = {0};
+    vv_store *store = catalog->store;
+    vv_listed *listed = NULL;
+    size_t count = 0;
+    VV_CHECK(store->ops->list(store, catalog->folder, &arena, &listed, &count, err));
+    qsort(listed, count, sizeof *listed, by_version);
+    int64_t abandoned = vv_now_ms() - VV_ABANDONED_MS;
+    bool removes = true;
+    for (const vv_listed *file = listed; file < listed + count; file++) {
+        int64_t version = version_of(file->path);
+        if (!version || version > last)
+            continue;
+        removes = removes && file->modified_ms < abandoned; /* F2 */
+        if (!removes) {
+            VV_CHECK(empty_version(catalog, file->path, file->size, how, done, err));
+            continue;
+        }
+        if (!how->dry_run)
+            VV_CHECK(store->ops->remove(store, file->path, err));
+        done->files_removed++;
+        done->bytes_removed += file->size;
+    }
+    return VARVE_OK;
+}
+
+static varve_status folder_tidy(vv_catalog *self, const vv_tidying *how, varve_upkeep *done,
+                                varve_error *err) {
+    const folder_catalog *catalog = (const folder_catalog *)self;
+    int64_t last = catalog->version - 1 - (int64_t)how->keep;
+    if (!how->dry_run) /* other engines read the version that the hint names, and no other */
+        VV_CHECK(folder_settle(self, err));
+    if (!how->thorough)
+        return tidy_recent(catalog, last, how, done, err);
+    VV_CHECK(tidy_all(catalog, last, how, done, err));
+    return how->dry_run ? VARVE_OK : vv_store_flush(catalog->store, catalog->folder, err);
 }
 
 static void folder_close(vv_catalog *self) {
@@ -212,11 +321,14 @@ vv_catalog *vv_catalog_folder(vv_store *store, const char *location) {
         .load = folder_load,
         .swap = folder_swap,
         .settle = folder_settle,
+        .peek = folder_peek,
+        .tidy = folder_tidy,
         .close = folder_close,
     };
     folder_catalog *catalog = vv_alloc(1, sizeof *catalog);
     catalog->base.ops = &ops;
     catalog->store = store;
+    catalog->loaded_ms = vv_now_ms();
     catalog->folder = vv_arena_printf(&catalog->arena, "%s/metadata", location);
     catalog->hint_path = vv_arena_printf(&catalog->arena, "%s/version-hint.text", catalog->folder);
     return &catalog->base;

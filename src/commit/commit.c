@@ -174,10 +174,9 @@ static varve_status next_letters(committing *self, varve_error *err) {
 /* Puts the schema and the settings in the metadata, and returns whether that changed it. */
 static bool describe_table(vv_table *table, const vv_commit_plan *plan) {
     vv_metadata *metadata = table->metadata;
-    bool copies = vv_copies_on_write(plan->settings);
-    if (!table->exists || copies != vv_copies_on_write(&table->settings))
-        vv_metadata_set_property(metadata, "write.delete.mode",
-                                 copies ? "copy-on-write" : "merge-on-read");
+    if (!table->exists ||
+        vv_copies_on_write(plan->settings) != vv_copies_on_write(&table->settings))
+        vv_settings_tell_write_mode(plan->settings, metadata);
     if (table->moved_from)
         vv_metadata_set_location(metadata, table->location);
     int32_t schema_id = vv_metadata_schema_id(metadata);

@@ -37,6 +37,11 @@ void vv_doc_push(json_t *array, json_t *value) {
         abort();
 }
 
+void vv_doc_mark(json_t *set, const char *key) {
+    if (json_object_set_new_nocheck(set, key, json_null()) != 0)
+        abort();
+}
+
 json_t *vv_doc_object(json_t *object, const char *key) {
     if (!json_is_object(json_object_get(object, key)))
         vv_doc_set(object, key, json_object());

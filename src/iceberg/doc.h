@@ -13,6 +13,8 @@ json_t *vv_doc_string(const char *text) __attribute__((returns_nonnull));
 /* These take over the caller's reference to `value`. */
 void vv_doc_set(json_t *object, const char *key, json_t *value);
 void vv_doc_push(json_t *array, json_t *value);
+/* Adds to an object that serves as a set of strings, which need not be UTF-8. */
+void vv_doc_mark(json_t *set, const char *key);
 /* The member `key`, which is added, empty, if it is absent or null. */
 json_t *vv_doc_object(json_t *object, const char *key);
 json_t *vv_doc_array(json_t *object, const char *key);

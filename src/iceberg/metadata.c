@@ -12,7 +12,7 @@ static void must(varve_status status) {
         abort();
 }
 
-static void retire(vv_metadata *metadata, json_t *value) {
+void vv_metadata_retire(vv_metadata *metadata, json_t *value) {
     if (value)
         vv_doc_push(metadata->retired, json_incref(value));
 }
@@ -63,7 +63,7 @@ const char *vv_metadata_location(const vv_metadata *metadata) {
 }
 
 void vv_metadata_set_location(vv_metadata *metadata, const char *location) {
-    retire(metadata, json_object_get(metadata->doc, "location"));
+    vv_metadata_retire(metadata, json_object_get(metadata->doc, "location"));
     vv_doc_set(metadata->doc, "location", vv_doc_string(location));
 }
 
@@ -74,7 +74,7 @@ const char *vv_metadata_property(const vv_metadata *metadata, const char *name) 
 void vv_metadata_set_property(vv_metadata *metadata, const char *name, const char *value) {
     json_t *properties = vv_doc_object(metadata->doc, "properties");
     json_auto_t *key = vv_doc_string(name);
-    retire(metadata, json_object_get(properties, json_string_value(key)));
+    vv_metadata_retire(metadata, json_object_get(properties, json_string_value(key)));
     if (value)
         vv_doc_set(properties, json_string_value(key), vv_doc_string(value));
     else
@@ -164,16 +164,6 @@ const vv_snapshot *vv_metadata_snapshot(const vv_metadata *metadata, int64_t id)
     return NULL;
 }
 
-const vv_snapshot *vv_metadata_snapshot_at(const vv_metadata *metadata, int64_t time_ms) {
-    const json_t *log = json_object_get(metadata->doc, "snapshot-log");
-    for (size_t i = json_array_size(log); i--;) {
-        const json_t *entry = json_array_get(log, i);
-        if (vv_doc_integer(entry, "timestamp-ms") <= time_ms)
-            return vv_metadata_snapshot(metadata, vv_doc_integer(entry, "snapshot-id"));
-    }
-    return NULL;
-}
-
 const char *vv_snapshot_summary(const vv_snapshot *snapshot, const char *name) {
     for (size_t i = 0; i < snapshot->summary_count; i++) {
         if (strcmp(snapshot->summary[i].name, name) == 0)
@@ -199,12 +189,26 @@ int64_t vv_metadata_next_sequence(const vv_metadata *metadata) {
     return vv_doc_integer(metadata->doc, "last-sequence-number") + 1;
 }
 
+int64_t vv_metadata_move_to(vv_metadata *metadata, int64_t id) {
+    /* No two entries of the log share a time, so that each can be found by it. */
+    json_int_t time_ms = stamp(metadata, vv_metadata_current(metadata) ? 1 : 0);
+    vv_doc_push(vv_doc_array(metadata->doc, "snapshot-log"),
+                vv_doc_pack("{s:I,s:I}", "timestamp-ms", time_ms, "snapshot-id", (json_int_t)id));
+    vv_doc_set(metadata->doc, "current-snapshot-id", json_integer(id));
+    json_t *branch = vv_doc_object(vv_doc_object(metadata->doc, "refs"), "main");
+    vv_doc_set(branch, "snapshot-id", json_integer(id));
+    vv_doc_set(branch, "type", json_string("branch"));
+    return time_ms;
+}
+
 void vv_metadata_add_snapshot(vv_metadata *metadata, int64_t id, const char *manifest_list,
                               json_t *summary) {
     const vv_snapshot *parent = vv_metadata_current(metadata);
     json_int_t sequence = vv_metadata_next_sequence(metadata);
-    /* No two snapshots share a time, so that each can be found by it. */
-    json_int_t time_ms = stamp(metadata, parent ? 1 : 0);
+    json_int_t time_ms = vv_metadata_move_to(metadata, id);
+    json_int_t spec_id = vv_metadata_spec_id(metadata);
+    if (spec_id)
+        vv_doc_set(summary, VV_SPEC_SUMMARY, json_sprintf("%lld", spec_id));
     json_t *doc =
         vv_doc_pack("{s:I,s:I,s:I,s:O,s:o,s:i}", "sequence-number", sequence, "snapshot-id",
                     (json_int_t)id, "timestamp-ms", time_ms, "summary", summary, "manifest-list",
@@ -212,13 +216,7 @@ void vv_metadata_add_snapshot(vv_metadata *metadata, int64_t id, const char *man
     if (parent)
         vv_doc_set(doc, "parent-snapshot-id", json_integer(parent->id));
     vv_doc_push(vv_doc_array(metadata->doc, "snapshots"), doc);
-    vv_doc_push(vv_doc_array(metadata->doc, "snapshot-log"),
-                vv_doc_pack("{s:I,s:I}", "timestamp-ms", time_ms, "snapshot-id", (json_int_t)id));
     vv_doc_set(metadata->doc, "last-sequence-number", json_integer(sequence));
-    vv_doc_set(metadata->doc, "current-snapshot-id", json_integer(id));
-    json_t *branch = vv_doc_object(vv_doc_object(metadata->doc, "refs"), "main");
-    vv_doc_set(branch, "snapshot-id", json_integer(id));
-    vv_doc_set(branch, "type", json_string("branch"));
     must(vv_metadata_learn_snapshot(metadata, doc, NULL));
 }
 

@@ -52,7 +52,8 @@ const vv_snapshot *vv_metadata_snapshots(const vv_metadata *metadata, size_t *co
 /* These give NULL when there is none. */
 const vv_snapshot *vv_metadata_current(const vv_metadata *metadata);
 const vv_snapshot *vv_metadata_snapshot(const vv_metadata *metadata, int64_t id);
-/* The snapshot that was current at that time, by the snapshot log. */
+/* The snapshot that was current at that time, by the snapshot log. NULL too where that one has
+ * expired, or may have. */
 const vv_snapshot *vv_metadata_snapshot_at(const vv_metadata *metadata, int64_t time_ms);
 const char *vv_snapshot_summary(const vv_snapshot *snapshot, const char *name);
 

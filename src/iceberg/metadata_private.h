@@ -26,6 +26,14 @@ VV_MUST_USE varve_status vv_metadata_learn_schema(vv_metadata *metadata, json_t 
 VV_MUST_USE varve_status vv_metadata_learn_snapshot(vv_metadata *metadata, json_t *doc,
                                                     varve_error *err);
 
+/* Keeps a value, or NULL, alive after it has left the document. */
+void vv_metadata_retire(vv_metadata *metadata, json_t *value);
+
+/* The entry of a snapshot's summary that gives the default partition spec of its time, unless 0. */
+#define VV_SPEC_SUMMARY "varve.spec-id"
+
+/* Makes a snapshot the current one, and returns the time that the snapshot log gives for that. */
+int64_t vv_metadata_move_to(vv_metadata *metadata, int64_t id);
 int64_t vv_metadata_next_sequence(const vv_metadata *metadata);
 /* Makes a new snapshot, with the next sequence number, the child of the current one and current in
  * its place. `summary` is an object of strings. */

@@ -36,6 +36,7 @@ typedef struct {
     vv_snapshot snapshot;
     vv_arena arena;
     vv_uuid name;
+    bool afresh;
     removal *removals; /* by path */
     size_t removal_count;
     vv_manifests kept, listed;
@@ -130,7 +131,8 @@ static varve_status rewrite(builder *b, const vv_manifest *manifest, varve_error
             entry.snapshot_id = b->snapshot.id;
             vv_file_sums_add(&b->removed, &entry.file);
         }
-        add_entry(b, entry);
+        if (!wanted || !b->afresh)
+            add_entry(b, entry);
     }
     return VARVE_OK;
 }
@@ -152,7 +154,7 @@ static varve_status inherit(builder *b, const vv_snapshot *parent, varve_error *
         VV_CHECK(vv_manifest_list_read(b->store, parent, &b->arena, &all, err));
     for (size_t i = 0; i < all.count; i++) {
         const vv_manifest *manifest = &all.items[i];
-        bool changes = !manifest->counted;
+        bool changes = b->afresh || !manifest->counted;
         if (!changes && !vv_manifest_live_files(manifest))
             continue;
         if (!changes && b->removal_count)
@@ -261,6 +263,7 @@ varve_status vv_snapshot_add(vv_store *store, vv_metadata *metadata, const vv_sn
                              vv_paths *written, varve_error *err) {
     const vv_snapshot *parent = vv_metadata_current(metadata);
     VV_AUTO(builder) b = {.store = store, .metadata = metadata, .name = vv_uuid_new()};
+    b.afresh = plan->afresh;
     b.snapshot.id = plan->snapshot_id;
     b.snapshot.parent_id = parent ? parent->id : 0;
     b.snapshot.sequence = vv_metadata_next_sequence(metadata);

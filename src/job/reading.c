@@ -1,8 +1,11 @@
 #include "job/reading.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 #include "batch/format.h"
+#include "batch/time.h"
+#include "iceberg/history.h"
 #include "job/lineage.h"
 #include "util/text.h"
 #include "util/threads.h"
@@ -22,6 +25,19 @@ static bool read_snapshot_id(const char *text, int64_t *id) {
     return end != text && !*end;
 }
 
+static varve_status fail_in_gap(const char *flag, const char *text, const vv_tenure nearest[2],
+                                varve_error *err) {
+    VV_AUTO(vv_buf) kept = {0};
+    for (const vv_tenure *side = nearest; side < nearest + 2 && side->snapshot; side++) {
+        vv_buf_printf(&kept, "%s%" PRId64 " (from ", kept.len ? " and " : "", side->snapshot->id);
+        vv_timestamp_add(&kept, vv_time_value(side->from_ms).integer, true);
+        vv_buf_byte(&kept, ')');
+    }
+    return vv_fail(err, VARVE_ENOTFOUND,
+                   "%s: the snapshot that was current at %s is no longer kept; nearest to it: %s",
+                   flag, text, vv_buf_cstr(&kept));
+}
+
 varve_status vv_reading_snapshot(const vv_table *table, const char *flag, const char *text,
                                  const vv_snapshot **out, varve_error *err) {
     int64_t number = 0;
@@ -37,6 +53,11 @@ varve_status vv_reading_snapshot(const vv_table *table, const char *flag, const 
                  : vv_metadata_snapshot_at(table->metadata, number);
     if (*out)
         return VARVE_OK;
+    vv_tenure nearest[2] = {0};
+    if (!by_id)
+        vv_history_around(table->metadata, number, &nearest[0], &nearest[1]);
+    if (nearest[0].snapshot)
+        return fail_in_gap(flag, text, nearest, err);
     return vv_fail(err, VARVE_ENOTFOUND,
                    "%s: %s has no snapshot %s%s; varve log lists those it keeps", flag,
                    table->location, by_id ? "" : "as early as ", text);

@@ -7,10 +7,16 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "util/system.h"
+
+typedef struct {
+    vv_store base;
+    int turn; /* the locked folder, or -1 */
+} local_store;
 
 typedef struct {
     vv_object base;
@@ -249,7 +255,9 @@ static int read_folder(DIR *dir, const char *folder, vv_arena *arena, listing *f
         if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
             continue;
         struct stat info;
-        if (fstatat(dirfd(dir), entry->d_name, &info, 0) != 0) {
+        bool seen = fstatat(dirfd(dir), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0;
+        bool is_link = seen && S_ISLNK(info.st_mode);
+        if (!seen || (is_link && fstatat(dirfd(dir), entry->d_name, &info, 0) != 0)) {
             if (errno == ENOENT)
                 continue; /* removed since it was listed */
             return errno;
@@ -261,6 +269,7 @@ static int read_folder(DIR *dir, const char *folder, vv_arena *arena, listing *f
                             .modified_ms = (int64_t)info.st_mtim.tv_sec * 1000 +
                                            info.st_mtim.tv_nsec / 1000000,
                             .folder = is_folder,
+                            .link = is_link,
                         });
     }
 }
@@ -298,7 +307,35 @@ static varve_status local_remove(vv_store *self, const char *path, varve_error *
     return VARVE_OK;
 }
 
+static varve_status local_flush(vv_store *self, const char *folder, varve_error *err) {
+    (void)self;
+    VV_CHECK(localise(&folder, err));
+    int code = sync_folder(folder);
+    return code && !means_absent(code) ? vv_fail_errno(err, code, "syncing %s", folder) : VARVE_OK;
+}
+
+static void local_end_turn(vv_store *self) {
+    local_store *store = (local_store *)self;
+    if (store->turn < 0)
+        return;
+    (void)flock(store->turn, LOCK_UN); /* a child of the caller's may share the descriptor */
+    (void)close(store->turn);
+    store->turn = -1;
+}
+
+static bool local_take_turn(vv_store *self, const char *folder) {
+    local_store *store = (local_store *)self;
+    if (store->turn < 0)
+        store->turn = open(vv_path_plain(folder), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (store->turn < 0 || flock(store->turn, LOCK_EX | LOCK_NB) == 0)
+        return true;
+    bool held = errno == EWOULDBLOCK;
+    local_end_turn(self);
+    return !held;
+}
+
 static void local_close(vv_store *self) {
+    local_end_turn(self);
     free(self);
 }
 
@@ -316,10 +353,13 @@ vv_store *vv_store_local(void) {
         .list = local_list,
         .remove = local_remove,
         .close = local_close,
+        .flush = local_flush,
+        .take_turn = local_take_turn,
+        .end_turn = local_end_turn,
     };
-    vv_store *store = vv_alloc(1, sizeof *store);
-    store->ops = &ops;
-    return store;
+    local_store *store = vv_alloc(1, sizeof *store);
+    *store = (local_store){{&ops}, -1};
+    return &store->base;
 }
 
 /* Replaces `path` with its real path, if it has one. The root is the empty string. */

@@ -8,17 +8,12 @@ typedef struct {
     char *from, *to;
 } moved_store;
 
-static bool is_below(const char *path, const char *folder) {
-    size_t len = strlen(folder);
-    return strncmp(path, folder, len) == 0 && (path[len] == '/' || !path[len]);
-}
-
 /* Where one of the two folders holds the other, a path belongs to the deeper one. */
 static const char *redirect(const vv_store *self, const char *path, vv_arena *arena) {
     const moved_store *moved = (const moved_store *)self;
     const char *plain = vv_path_plain(path);
-    if (!is_below(plain, moved->from) ||
-        (is_below(plain, moved->to) && is_below(moved->to, moved->from)))
+    if (!vv_path_within(plain, moved->from) ||
+        (vv_path_within(plain, moved->to) && vv_path_within(moved->to, moved->from)))
         return path;
     return vv_arena_printf(arena, "%s%s", moved->to, plain + strlen(moved->from));
 }

@@ -18,6 +18,16 @@ const char *vv_path_plain(const char *path) {
     return path;
 }
 
+bool vv_path_within(const char *path, const char *folder) {
+    size_t len = strlen(folder);
+    return strncmp(path, folder, len) == 0 && (path[len] == '/' || !path[len]);
+}
+
+const char *vv_path_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
 static bool is_url(const char *location) {
     size_t len = strspn(location, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
                                   "0123456789+-.");
@@ -77,6 +87,18 @@ void vv_store_close(vv_store *store) {
 void vv_object_close(vv_object *object) {
     if (object)
         object->store->ops->release(object);
+}
+
+varve_status vv_store_size(vv_store *store, const char *path, uint64_t *size, varve_error *err) {
+    VV_OWNED(vv_object) object = NULL;
+    *size = 0;
+    VV_CHECK(store->ops->open(store, path, &object, err));
+    *size = object->size;
+    return VARVE_OK;
+}
+
+varve_status vv_store_flush(vv_store *store, const char *folder, varve_error *err) {
+    return store->ops->flush ? store->ops->flush(store, folder, err) : VARVE_OK;
 }
 
 varve_status vv_store_read_all(vv_store *store, const char *path, vv_buf *out, varve_error *err) {

@@ -16,6 +16,7 @@ typedef struct {
     uint64_t size;
     int64_t modified_ms;
     bool folder;
+    bool link; /* to a file or folder that may lie anywhere; the rest describes that one */
 } vv_listed;
 
 /* The guarantees that the commit relies on. An absent object is VARVE_ENOTFOUND. */
@@ -46,6 +47,16 @@ typedef struct {
     /* Removes an object or an empty folder. An absent one counts as removed. */
     varve_status (*remove)(vv_store *self, const char *path, varve_error *err);
     void (*close)(vv_store *self);
+
+    /* The rest are NULL where a back end has no use or no means for them. */
+
+    /* Makes the removals and replacements directly inside `folder` durable, if it exists. */
+    varve_status (*flush)(vv_store *self, const char *folder, varve_error *err);
+    /* Takes the advisory turn at `folder`, without waiting or creating anything. False if someone
+     * else holds it. Where turns cannot be had, it succeeds and excludes no one. A store holds one
+     * turn, until end_turn, close or the end of the process. One thread at a time. */
+    bool (*take_turn)(vv_store *self, const char *folder);
+    void (*end_turn)(vv_store *self);
 } vv_store_ops;
 
 /* A back end's own struct begins with this one. */
@@ -63,12 +74,21 @@ VV_DEFINE_OWNED(vv_store)
 /* `path` without the "file:" or "file://" that other engines put before a local one. */
 const char *vv_path_plain(const char *path);
 
+/* Whether `path` is `folder` or lies below it, going by their spelling. */
+bool vv_path_within(const char *path, const char *folder);
+/* What follows the last slash. */
+const char *vv_path_name(const char *path);
+
 /* Wraps `inner` (borrowed) for a table that has moved: paths below `from` are read, written and
  * removed below `to`. */
 vv_store *vv_store_moved(vv_store *inner, const char *from, const char *to);
 
 void vv_object_close(vv_object *object);
 VV_DEFINE_OWNED(vv_object)
+/* `size` is 0 after a failure. */
+VV_MUST_USE varve_status vv_store_size(vv_store *store, const char *path, uint64_t *size,
+                                       varve_error *err);
+VV_MUST_USE varve_status vv_store_flush(vv_store *store, const char *folder, varve_error *err);
 /* Replaces the contents of `out`. */
 VV_MUST_USE varve_status vv_store_read_all(vv_store *store, const char *path, vv_buf *out,
                                            varve_error *err);

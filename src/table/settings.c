@@ -203,6 +203,11 @@ bool vv_settings_save(const vv_settings *settings, const vv_field *schema, vv_me
     return changed;
 }
 
+void vv_settings_tell_write_mode(const vv_settings *settings, vv_metadata *metadata) {
+    vv_metadata_set_property(metadata, "write.delete.mode",
+                             vv_copies_on_write(settings) ? "copy-on-write" : "merge-on-read");
+}
+
 static void restore_origins(vv_field *parent, const json_t *origins) {
     for (size_t i = 0; i < parent->count; i++) {
         vv_field *field = &parent->children[i];

@@ -47,6 +47,8 @@ VV_MUST_USE varve_status vv_settings_load(const vv_metadata *metadata, vv_arena 
                                           vv_settings *out, varve_error *err);
 /* Also saves the origins of the fields of `schema`. Returns whether any property changed. */
 bool vv_settings_save(const vv_settings *settings, const vv_field *schema, vv_metadata *metadata);
+/* Sets the property by which other engines choose how to delete. */
+void vv_settings_tell_write_mode(const vv_settings *settings, vv_metadata *metadata);
 /* Gives the fields of `schema` the origins that were saved. */
 void vv_settings_restore_origins(const vv_metadata *metadata, vv_field *schema);
 

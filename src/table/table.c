@@ -85,14 +85,9 @@ const char *vv_table_new_file_path(const vv_table *table, vv_arena *arena, uint3
                            unique, unique, kind);
 }
 
-static const char *base_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 /* What follows the dash in a path from vv_table_new_file_path; NULL for any other path. */
 static const char *kind_in(const char *path) {
-    const char *name = base_name(path);
+    const char *name = vv_path_name(path);
     size_t digits = strspn(name, "0123456789");
     bool ours = digits && name[digits] == '-' && (size_t)(name - path) > digits &&
                 memcmp(name - 1 - digits, name, digits) == 0;
@@ -101,19 +96,23 @@ static const char *kind_in(const char *path) {
 
 /* Only our own files are sure to differ in their base names. */
 const char *vv_table_prints_path(const vv_table *table, vv_arena *arena, const char *data_path) {
-    const char *name = base_name(data_path);
+    const char *name = vv_path_name(data_path);
     if (!kind_in(data_path))
         name = vv_arena_printf(arena, "%016" PRIx64, vv_hash64(data_path, strlen(data_path), 0));
     return vv_arena_printf(arena, "%s/prints/%s.prints", table->state_folder, name);
 }
 
-void vv_table_remove_file(const vv_table *table, const char *path) {
-    varve_error ignored;
-    if (table->store->ops->remove(table->store, path, &ignored) || !kind_in(path))
+void vv_table_remove_folder_of(const vv_table *table, const char *path) {
+    if (!kind_in(path))
         return;
     VV_AUTO(vv_buf) folder = {0};
-    vv_buf_add(&folder, path, (size_t)(base_name(path) - 1 - path));
-    (void)table->store->ops->remove(table->store, vv_buf_cstr(&folder), &ignored);
+    vv_buf_add(&folder, path, (size_t)(vv_path_name(path) - 1 - path));
+    (void)table->store->ops->remove(table->store, vv_buf_cstr(&folder), NULL);
+}
+
+void vv_table_remove_file(const vv_table *table, const char *path) {
+    if (table->store->ops->remove(table->store, path, NULL) == VARVE_OK)
+        vv_table_remove_folder_of(table, path);
 }
 
 static uint32_t number_in(const char *path) {

@@ -73,6 +73,8 @@ const char *vv_table_state_path(const vv_table *table, vv_arena *arena, const ch
 const char *vv_table_new_file_path(const vv_table *table, vv_arena *arena, uint32_t number);
 /* Removes a file as best it can, and with it the folder that vv_table_new_file_path gave it. */
 void vv_table_remove_file(const vv_table *table, const char *path);
+/* Only that folder, once the file has gone. */
+void vv_table_remove_folder_of(const vv_table *table, const char *path);
 /* Where the fingerprints of a data file are cached. */
 const char *vv_table_prints_path(const vv_table *table, vv_arena *arena, const char *data_path);
 

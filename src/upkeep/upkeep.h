@@ -27,8 +27,9 @@ bool vv_compaction_due(const vv_table *table);
 VV_MUST_USE varve_status vv_check_not_moved(const vv_table *table, varve_error *err);
 
 typedef struct {
+    bool everything; /* look for never-committed files now, rather than once a day */
     bool has_age;
-    uint64_t age_seconds; /* older snapshots go, rather than those older than seven days */
+    uint64_t age_seconds; /* snapshots replaced longer ago than this go, rather than seven days */
 } vv_expiry;
 
 VV_MUST_USE varve_status vv_expire(vv_work *work, const vv_expiry *how, varve_upkeep *done,
@@ -39,7 +40,9 @@ bool vv_expiry_due(const vv_metadata *metadata);
 /* A commit that erases values sets this table property. While it is set, expiry is due, and purges:
  * it leaves no snapshot from before that commit, no earlier metadata, and no file that the rest do
  * not name, however new. Only then does it remove the property, so a crash loses nothing. The value
- * is the sequence number of the first snapshot that may stay. */
+ * is the sequence number of the first snapshot that may stay.
+ * The purge relies on this: no attempt commits a file that was written before it opened the table.
+ */
 #define VV_PURGE_PROPERTY "varve.purge-below"
 
 VV_MUST_USE varve_status vv_rollback(vv_work *work, int64_t snapshot_id, varve_upkeep *done,
