@@ -1,6 +1,7 @@
 /* Which snapshots expire, and when. A snapshot's age counts from when it was replaced, so that the
  * one before the latest load can always be had, however seldom loads come. */
 #include "iceberg/history.h"
+#include "table/standing.h"
 #include "upkeep/expire.h"
 #include "util/system.h"
 
@@ -11,10 +12,6 @@ typedef struct {
     int64_t replaced_ms;
 } candidate;
 
-static const char *state_of(const vv_snapshot *snapshot) {
-    return vv_snapshot_summary(snapshot, VV_STATE_PROPERTY);
-}
-
 /* Besides the current snapshot and those with a tag or a branch, those stay that the index needs
  * to catch up with another engine's commits. */
 static bool *find_pinned(const vv_metadata *metadata, vv_arena *arena) {
@@ -22,15 +19,15 @@ static bool *find_pinned(const vv_metadata *metadata, vv_arena *arena) {
     const vv_snapshot *all = vv_metadata_snapshots(metadata, &count);
     bool *pinned = VV_NEW(arena, bool, count);
     for (const vv_snapshot *at = vv_metadata_current(metadata); at && !pinned[at - all];
-         at = state_of(at) ? NULL : vv_metadata_snapshot(metadata, at->parent_id))
+         at = vv_snapshot_has_state(at) ? NULL : vv_metadata_snapshot(metadata, at->parent_id))
         pinned[at - all] = true;
 
-    const char *named = vv_metadata_property(metadata, VV_STATE_PROPERTY);
+    int64_t last_commit = vv_state_id(vv_metadata_property(metadata, VV_STATE_PROPERTY));
     bool newest = true;
     for (size_t i = count; i--;) {
-        const char *state = state_of(&all[i]);
-        pinned[i] |= state && (newest || (named && strcmp(state, named) == 0));
-        newest = newest && !state;
+        bool has_state = vv_snapshot_has_state(&all[i]);
+        pinned[i] |= all[i].id == last_commit || (has_state && newest);
+        newest = newest && !has_state;
     }
 
     size_t ref_count = 0;

@@ -5,6 +5,7 @@
 #include "commit/retry.h"
 #include "iceberg/history.h"
 #include "table/letters.h"
+#include "table/standing.h"
 #include "upkeep/expire.h"
 #include "upkeep/reach.h"
 
@@ -31,7 +32,7 @@ static varve_status load_whole(vv_table *table, const vv_snapshot *target, varve
         VV_CHECK(check_file(table, &table->data[i].file, err));
     for (size_t i = 0; i < table->deletes.count; i++)
         VV_CHECK(check_file(table, &table->deletes.items[i], err));
-    VV_CHECK(vv_table_load_state(table, err));
+    VV_CHECK(vv_table_load_state_of(table, target->id, err));
     VV_CHECK(vv_index_check(table->index, err));
     VV_AUTO(vv_arena) arena = {0};
     vv_letter *letters = NULL;
@@ -46,7 +47,7 @@ static varve_status load_target(vv_table *table, int64_t id, varve_error *err) {
                        "%s has no snapshot %" PRId64 "; varve log lists those it keeps",
                        table->location, id);
     varve_status status = VARVE_OK;
-    if (!vv_snapshot_summary(target, VV_STATE_PROPERTY))
+    if (!vv_snapshot_has_state(target))
         status = vv_fail(err, VARVE_EUSAGE, "another engine made it, so it has no key index");
     else if (!vv_reach_own_path(table, &table->arena, target->manifest_list))
         status = vv_fail(err, VARVE_EUSAGE, "its files are where the table was before it moved");
