@@ -15,9 +15,9 @@ typedef struct {
     vv_files added;
     const char *const *removed; /* paths of live data or delete files */
     size_t removed_count;
-    bool afresh; /* write every manifest anew, with no entry for a file that is not live */
     const vv_property *summary; /* ours; the standard counts and totals are added */
     size_t summary_count;
+    bool afresh; /* write every manifest anew, with no entry for a file that is not live */
 } vv_snapshot_plan;
 
 typedef VV_VEC(char *) vv_paths;
