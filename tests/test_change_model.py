@@ -129,11 +129,17 @@ def snapshot(table, feed):
     return table.snapshot(dump, f"{flags} --max-deletes 100%")
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    ("seed", "layout"),
+    list(enumerate(["", "", "--write-mode copy-on-write", "--partition-by wood"])),
+)
 @pytest.mark.parametrize("kind", [ColumnFeed, LogFeed])
-def test_any_mix_and_any_cuts_give_the_models_table(t, kind, seed):
+def test_any_mix_and_any_cuts_give_the_models_table(t, kind, seed, layout):
     feed = kind(seed)
+    feed.flags += f" {layout}"
     for step in range(14):
+        if seed % 2 and step % 3 == 2:
+            t.do("compact")
         old = dict(feed.model.rows)
         write = snapshot if step and feed.rng.random() < 0.25 else upsert
         summary, new = write(t, feed), feed.model.rows

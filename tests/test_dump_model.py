@@ -28,6 +28,7 @@ PIECES = [
     "x" * 61,
 ]
 WAYS = {
+    "copying": ("--write-mode copy-on-write", {}),
     "shortcut": ("", {}),
     "portable": ("", {"VARVE_SIMD": "off"}),
     "full": ("--full-parse", {}),

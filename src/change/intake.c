@@ -180,7 +180,12 @@ static varve_status take_misfit(const taking *self, taker *own, const vv_record 
         (packer->fit == VV_FITS_LATER || open_to_change))
         return ask_for_survey(own, err);
 
-    VV_CHECK(reject_record(self, record, slot->field.name, packer->why.text, err));
+    VV_AUTO(vv_buf) reason = {0};
+    vv_buf_text(&reason, packer->why.text);
+    if (record->op == VV_UPSERT)
+        vv_add_other_misfits(packer, binding_of(self, own, record->layout), record->values,
+                             &reason);
+    VV_CHECK(reject_record(self, record, slot->field.name, vv_buf_cstr(&reason), err));
     if (!key || intake->columns->keyless)
         own->unreadable = true;
     else if (intake->dump)

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+enum { REASON_BYTES = 700 };
+
 static inline vv_value_kind kind_of(const vv_bound *bound, const vv_value *values) {
     if (bound->input < 0)
         return VV_V_ABSENT;
@@ -95,6 +97,21 @@ bool vv_pack_row(vv_packer *packer, const vv_binding *binding, const vv_value *v
         }
     }
     return true;
+}
+
+void vv_add_other_misfits(const vv_packer *packer, const vv_binding *binding,
+                          const vv_value *values, vv_buf *reason) {
+    VV_AUTO(vv_buf) scratch = {0};
+    for (size_t i = 0; i < binding->stored.count && reason->len < REASON_BYTES; i++) {
+        const vv_bound *bound = &binding->stored.items[i];
+        vv_misfit why;
+        scratch.len = 0;
+        if (bound->slot != packer->culprit->slot && has_value(bound, values) &&
+            vv_pack(&scratch, bound->field, &values[bound->input], &bound->spelling, &why) ==
+                VV_MISFIT)
+            vv_buf_printf(reason, ". Also column %s: %s", vv_show_name(bound->field->name).text,
+                          why.text);
+    }
 }
 
 bool vv_pack_tested(vv_packer *packer, const vv_binding *binding, const vv_value *values) {

@@ -26,4 +26,7 @@ VV_MUST_USE bool vv_pack_row(vv_packer *packer, const vv_binding *binding, const
                              bool partial);
 VV_MUST_USE bool vv_pack_tested(vv_packer *packer, const vv_binding *binding,
                                 const vv_value *values);
+/* After a call has failed: appends why any other columns of the row do not fit either. */
+void vv_add_other_misfits(const vv_packer *packer, const vv_binding *binding,
+                          const vv_value *values, vv_buf *reason);
 void vv_packer_clear(vv_packer *packer);
