@@ -328,7 +328,9 @@ static void note_upkeep(vv_attempt *attempt) {
     const char *upkeep = attempt->columns.settings.upkeep;
     bool wanted = summary->committed && (!upkeep || strcmp(upkeep, "off") != 0);
     bool large = summary->updated + summary->deleted > table->state.rows / LARGE_SHARE;
+    bool erasing = vv_metadata_property(table->metadata, VV_PURGE_PROPERTY) && !job->work.dry_run;
     job->compacts = wanted && (large || vv_compaction_due(table));
+    job->expires = erasing || (wanted && vv_expiry_due(table->metadata));
 }
 
 static varve_status attempt_once(void *context, varve_error *err) {
@@ -362,6 +364,10 @@ static void keep_up(vv_job *job) {
     varve_status status = VARVE_OK;
     if (job->compacts)
         status = vv_compact(&job->work, &(vv_compaction){0}, &done, &why);
+    if (job->expires && status != VARVE_ECANCELLED) {
+        varve_status expired = vv_expire(&job->work, &(vv_expiry){0}, &done, status ? NULL : &why);
+        status = status ? status : expired;
+    }
     if (status && status != VARVE_ECANCELLED)
         vv_notice(&job->work.report, "the write is done, but its upkeep failed: %s", why.message);
 }
