@@ -102,6 +102,31 @@ const cli_command cli_commands[] = {
      "files. No row changes, and other writers may go on meanwhile.",
      {"orders", "orders --sort-by customer,ordered_at"},
      run_compact},
+    {"expire",
+     "TABLE",
+     upkeep,
+     "Remove old snapshots, and the files that nothing needs",
+     "Writes do this by themselves, as far as is due. The current snapshot always stays, and so do "
+     "the files that a running writer may yet commit.",
+     {"orders", "orders --older-than 1h --dry-run"},
+     run_expire},
+    {"rollback",
+     "TABLE SNAPSHOT",
+     upkeep,
+     "Take the table back to an earlier snapshot",
+     "SNAPSHOT is an id from varve log, or a time. The index goes back too, so the inputs since "
+     "then can be loaded again.",
+     {"orders 4471096012345678", "orders 2025-03-04T12:00:00Z --dry-run"},
+     run_rollback},
+    {"erase",
+     "TABLE [KEY...]",
+     upkeep,
+     "Remove every trace of some rows from the disk",
+     "Keys are written as for varve get. Their values leave the data files, the metadata and the "
+     "dead letters. This cannot be undone: every earlier snapshot goes too. It does not reach "
+     "backups, or the source.",
+     {"customers 1001 1002 --dry-run", "customers --keys-from requests.txt"},
+     run_erase},
 
     {"demo",
      "[FOLDER]",

@@ -28,3 +28,24 @@ varve_status run_compact(const cli_call *call, varve_error *err) {
     return finish(&run, print_compacted,
                   varve_compact(call->operands[0], call->options, done, err));
 }
+
+varve_status run_expire(const cli_call *call, varve_error *err) {
+    upkeep_run run;
+    varve_upkeep *done = start(&run, call);
+    return finish(&run, print_expired, varve_expire(call->operands[0], call->options, done, err));
+}
+
+varve_status run_rollback(const cli_call *call, varve_error *err) {
+    upkeep_run run;
+    varve_upkeep *done = start(&run, call);
+    return finish(&run, print_rolled_back,
+                  varve_rollback(call->operands[0], call->operands[1], call->options, done, err));
+}
+
+varve_status run_erase(const cli_call *call, varve_error *err) {
+    upkeep_run run;
+    varve_upkeep *done = start(&run, call);
+    return finish(&run, print_erased,
+                  varve_erase(call->operands[0], call->operands + 1, call->operand_count - 1,
+                              call->options, done, err));
+}

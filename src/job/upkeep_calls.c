@@ -35,3 +35,33 @@ varve_status varve_compact(const char *table, const varve_options *options, varv
                            varve_error *err) {
     return vv_upkeep_call("compact", table, options, compact, NULL, done, err);
 }
+
+static varve_status expire(vv_work *work, const varve_options *options, const void *context,
+                           varve_upkeep *done, varve_error *err) {
+    (void)context;
+    vv_expiry how = {.has_age = options->older_than.given,
+                     .age_seconds = options->older_than.value};
+    return vv_expire(work, &how, done, err);
+}
+
+varve_status varve_expire(const char *table, const varve_options *options, varve_upkeep *done,
+                          varve_error *err) {
+    return vv_upkeep_call("expire", table, options, expire, NULL, done, err);
+}
+
+static varve_status roll_back(vv_work *work, const varve_options *options, const void *snapshot,
+                              varve_upkeep *done, varve_error *err) {
+    (void)options;
+    VV_OWNED(vv_table) table = NULL;
+    const vv_snapshot *target = NULL;
+    VV_CHECK(vv_table_open(work->location, true, &table, err));
+    VV_CHECK(vv_reading_snapshot(table, "rollback", snapshot, &target, err));
+    return vv_rollback(work, target->id, done, err);
+}
+
+varve_status varve_rollback(const char *table, const char *snapshot, const varve_options *options,
+                            varve_upkeep *done, varve_error *err) {
+    if (!snapshot)
+        return vv_fail(err, VARVE_EUSAGE, "rollback needs a snapshot id or a time");
+    return vv_upkeep_call("rollback", table, options, roll_back, snapshot, done, err);
+}
