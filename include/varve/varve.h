@@ -244,8 +244,9 @@ VARVE_API VARVE_MUST_USE varve_status varve_log(const char *table, const varve_o
                                                 varve_rows **out, varve_error *err);
 /* One row: location, snapshot_id, committed_at, snapshots, rows, key (a list of names), columns (a
  * list of name and type), data_files, data_bytes, delete_files, delete_bytes, deleted_share (of the
- * rows in the data files, from 0 to 1), index_bytes and dead_letters. Where the table is damaged,
- * what cannot be known is NULL, and the cursor fails after that row. */
+ * rows in the data files, from 0 to 1), index_bytes, dead_letters, partitioning, write_mode,
+ * upkeep, erase_pending, healthy and verdict (a sentence that says what to do). Where the table is
+ * damaged, what cannot be known is NULL, and the cursor fails after that row. */
 VARVE_API VARVE_MUST_USE varve_status varve_table_status(const char *table,
                                                          const varve_options *options,
                                                          varve_rows **out, varve_error *err);

@@ -115,8 +115,8 @@ const vv_option vv_option_table[] = {
      FIELD(number, expect_rows)},
 
     {{"partition-by", "SPEC",
-      "How to split the rows among files, such as 'day(ts), bucket(16, id)', or auto.", storage,
-      storing},
+      "How to split the rows among files, such as 'day(ts), bucket(16, id)'; or auto, or none.",
+      storage, storing},
      FIELD(text, partition_by)},
     {{"write-mode", "MODE",
       "Copy-on-write suits readers that take no delete files (default: merge-on-read).", storage,

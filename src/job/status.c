@@ -1,5 +1,8 @@
+#include "iceberg/spec.h"
 #include "job/reading.h"
 #include "table/rows.h"
+#include "table/standing.h"
+#include "upkeep/upkeep.h"
 #include "util/bits.h"
 
 enum {
@@ -17,6 +20,12 @@ enum {
     DELETED_SHARE,
     INDEX_BYTES,
     DEAD_LETTERS,
+    PARTITIONING,
+    WRITE_MODE,
+    UPKEEP,
+    ERASE_PENDING,
+    HEALTHY,
+    VERDICT,
     COLUMNS,
 };
 
@@ -39,6 +48,12 @@ static vv_field columns[COLUMNS] = {
     [DELETED_SHARE] = {"deleted_share", .kind = VV_DOUBLE},
     [INDEX_BYTES] = {"index_bytes", .kind = VV_LONG},
     [DEAD_LETTERS] = {"dead_letters", .kind = VV_LONG},
+    [PARTITIONING] = {"partitioning", .kind = VV_STRING},
+    [WRITE_MODE] = {"write_mode", .kind = VV_STRING},
+    [UPKEEP] = {"upkeep", .kind = VV_STRING},
+    [ERASE_PENDING] = {"erase_pending", .kind = VV_BOOLEAN},
+    [HEALTHY] = {"healthy", .kind = VV_BOOLEAN},
+    [VERDICT] = {"verdict", .kind = VV_STRING},
 };
 
 static vv_value list_key(vv_names key, vv_arena *arena) {
@@ -60,6 +75,14 @@ static vv_value list_columns(const vv_field *schema, vv_arena *arena) {
     return (vv_value){VV_V_LIST, .count = (uint32_t)schema->count, .items = items};
 }
 
+static vv_value truth(bool holds) {
+    return (vv_value){VV_V_BOOLEAN, .boolean = holds};
+}
+
+static bool erase_pending(const vv_table *table) {
+    return vv_metadata_property(table->metadata, VV_PURGE_PROPERTY) != NULL;
+}
+
 static void describe_metadata(const vv_table *table, vv_arena *arena, vv_value *row) {
     const vv_metadata *metadata = table->metadata;
     const vv_snapshot *current = vv_metadata_current(metadata);
@@ -75,6 +98,26 @@ static void describe_metadata(const vv_table *table, vv_arena *arena, vv_value *
     const vv_field *schema = vv_metadata_schema(metadata, vv_metadata_schema_id(metadata));
     if (schema)
         row[TABLE_COLUMNS] = list_columns(schema, arena);
+    const vv_settings *settings = &table->settings;
+    row[WRITE_MODE] =
+        vv_text_value(arena, settings->write_mode ? settings->write_mode : "merge-on-read");
+    row[UPKEEP] = vv_text_value(arena, settings->upkeep ? settings->upkeep : "auto");
+    row[ERASE_PENDING] = truth(erase_pending(table));
+}
+
+static varve_status describe_partitioning(vv_table *table, vv_arena *arena, vv_value *row,
+                                          varve_error *err) {
+    vv_terms terms = {0};
+    VV_CHECK(
+        vv_spec_terms(table->metadata, vv_metadata_spec_id(table->metadata), arena, &terms, err));
+    VV_AUTO(vv_buf) text = {0};
+    for (const vv_term *term = terms.items; term < terms.items + terms.count; term++) {
+        const vv_field *column = vv_field_by_id(&table->schema, term->source_id);
+        vv_buf_printf(&text, "%s%s", text.len ? ", " : "",
+                      vv_term_text(term->transform, column ? column->name : term->name, arena));
+    }
+    row[PARTITIONING] = vv_text_value(arena, text.len ? vv_buf_cstr(&text) : "none");
+    return VARVE_OK;
 }
 
 static void describe_files(const vv_table *table, vv_value *row) {
@@ -101,7 +144,7 @@ static void describe_rows(const vv_table *table, uint64_t live, vv_value *row) {
         VV_V_DOUBLE, .real = stored > live ? (double)(stored - live) / (double)stored : 0};
 }
 
-/* For a table without its state. The failure that led here is the one to report. */
+/* For a table whose state cannot tell. If the delete files cannot either, the cells stay NULL. */
 static void count_rows(const vv_table *table, const varve_options *options, vv_value *row) {
     vv_db_config engine = vv_reading_engine(options);
     VV_OWNED(vv_db) db = vv_db_new(&engine);
@@ -124,23 +167,71 @@ static varve_status check_file(vv_store *store, const vv_file *file, varve_error
     return VARVE_OK;
 }
 
-static varve_status describe_contents(vv_table *table, const varve_options *options, vv_value *row,
-                                      varve_error *err) {
-    VV_CHECK(vv_table_view(table, NULL, err));
-    describe_files(table, row);
-    varve_status status = vv_table_load_state(table, err);
-    if (status) {
-        count_rows(table, options, row);
-        return status;
-    }
-    describe_rows(table, table->state.rows, row);
-    row[INDEX_BYTES] = vv_count_value(vv_index_bytes(table->index));
-    row[DEAD_LETTERS] = vv_count_value(table->state.dead_letters);
+static varve_status check_files(const vv_table *table, varve_error *err) {
     for (size_t i = 0; i < table->data_count; i++)
         VV_CHECK(check_file(table->store, &table->data[i].file, err));
     for (size_t i = 0; i < table->deletes.count; i++)
         VV_CHECK(check_file(table->store, &table->deletes.items[i], err));
+    return VARVE_OK;
+}
+
+static varve_status describe_state(vv_table *table, vv_standing standing, vv_value *row,
+                                   varve_error *err) {
+    VV_CHECK(vv_table_check_not_rolled_back(table, err));
+    VV_CHECK(vv_table_load_state_of(table, standing.state_id, err));
+    if (standing.step == VV_IN_STEP)
+        describe_rows(table, table->state.rows, row);
+    row[INDEX_BYTES] = vv_count_value(vv_index_bytes(table->index));
+    row[DEAD_LETTERS] = vv_count_value(table->state.dead_letters);
     return vv_index_check(table->index, err);
+}
+
+/* After a failure, `remedy` is the verdict. */
+static varve_status describe_contents(vv_table *table, const varve_options *options,
+                                      vv_arena *arena, vv_value *row, const char **remedy,
+                                      varve_error *err) {
+    *remedy = "Damaged: varve verify lists the files to restore.";
+    VV_CHECK(vv_table_view(table, NULL, err));
+    describe_files(table, row);
+    VV_CHECK(describe_partitioning(table, arena, row, err));
+    varve_status state = describe_state(table, vv_standing_of(table->metadata), row, err);
+    if (row[ROWS].kind == VV_V_NULL)
+        count_rows(table, options, row);
+    VV_CHECK(check_files(table, err));
+    *remedy = table->settings.ours
+                  ? "Writes are stopped, though the rows can be read: run varve repair."
+                  : "Varve did not make this table, and only reads it.";
+    return state;
+}
+
+/* The most pressing thing to do for a table that is not damaged, or NULL. */
+static const char *chore(const vv_table *table, bool behind) {
+    if (erase_pending(table))
+        return "An erase was cut short, and the values may still be on disk: run varve expire.";
+    if (table->moved_from)
+        return "The folder has moved, and other engines cannot follow: run varve alter --relocate.";
+    if (table->state.dead_letters)
+        return "Bad records are waiting: see varve dead-letters, then run varve replay.";
+    bool by_hand = table->settings.upkeep && strcmp(table->settings.upkeep, "off") == 0;
+    if (by_hand && !behind && vv_compaction_due(table))
+        return "Small files or deleted rows slow reads down: run varve compact.";
+    return NULL;
+}
+
+static void judge(vv_table *table, const varve_options *options, vv_held_rows *held,
+                  vv_value *row) {
+    const char *verdict = NULL;
+    bool behind = vv_standing_of(table->metadata).step == VV_BEHIND;
+    held->failure = describe_contents(table, options, &held->arena, row, &verdict, &held->why);
+    if (!held->failure)
+        verdict = chore(table, behind);
+    else if (held->failure != VARVE_ECORRUPT && held->failure != VARVE_ENOTFOUND)
+        verdict = "Not all of the table could be read: settle the cause, and look again.";
+    row[HEALTHY] = truth(!verdict);
+    if (!verdict)
+        verdict = behind ? "Healthy. Another engine has changed it, and the next write catches up."
+                         : "Healthy: there is nothing to do.";
+    row[VERDICT] = vv_text_value(&held->arena, verdict);
 }
 
 varve_status varve_table_status(const char *table, const varve_options *options, varve_rows **out,
@@ -151,7 +242,7 @@ varve_status varve_table_status(const char *table, const varve_options *options,
     VV_CHECK(vv_reading_open("status", table, &options, &view, err));
     vv_value *row = VV_NEW(&held.arena, vv_value, COLUMNS);
     describe_metadata(view, &held.arena, row);
-    held.failure = describe_contents(view, options, row, &held.why);
+    judge(view, options, &held, row);
     held.values = row;
     vv_field schema = {.kind = VV_STRUCT, .count = COLUMNS, .children = columns};
     *out = vv_rows_held(&(vv_rows_shape){&schema}, &held);
