@@ -68,6 +68,22 @@ static varve_status check_suits(vv_columns *columns, const vv_term *term, varve_
                    vv_type_name(&columns->arena, field));
 }
 
+/* PyIceberg reads such a partition's value as a 32-bit float, and then skips files that it needs.
+ * Where another engine has chosen it already, refusing would help nobody. */
+static varve_status check_exact(vv_columns *columns, const vv_term *term, vv_terms before,
+                                varve_error *err) {
+    const vv_field *field = vv_field_by_id(&columns->schema, term->source_id);
+    bool fine = field->kind != VV_DOUBLE;
+    for (size_t i = 0; i < before.count; i++)
+        fine |= before.items[i].source_id == field->id;
+    if (fine)
+        return VARVE_OK;
+    return vv_fail(err, VARVE_EUSAGE,
+                   "column %s is DOUBLE, and some engines miss rows in a table partitioned by such "
+                   "a column: give another " FLAG ", or a DECIMAL type with --schema",
+                   vv_show_name(field->name).text);
+}
+
 /* Other engines refuse such a spec. */
 static bool repeats(const vv_term *a, const vv_term *b) {
     bool same = a->transform.kind == b->transform.kind && a->transform.width == b->transform.width;
@@ -156,8 +172,8 @@ static void tell_of_change(vv_columns *columns, vv_terms before, vv_terms terms)
         const vv_field *old = vv_field_by_id(&table->schema, term->source_id);
         if (old && !vv_field_by_id(&columns->schema, term->source_id))
             vv_columns_tell(columns,
-                            "earlier snapshots are partitioned by the old column %s, which some "
-                            "engines cannot cope with: see docs/partitions.md",
+                            "an earlier partition spec names the old column %s, and engines with "
+                            "an older Iceberg library may refuse such a table",
                             vv_show_name(old->name).text);
     }
 }
@@ -181,8 +197,10 @@ varve_status vv_partitioning_settle(vv_attempt *attempt, varve_error *err) {
         return VARVE_OK;
     VV_CHECK(vv_spec_terms(metadata, vv_metadata_spec_id(metadata), &columns->arena, &before, err));
     VV_CHECK(wish ? from_wish(attempt, wish, &terms, err) : follow_columns(columns, &terms, err));
-    for (size_t i = 0; i < terms.count; i++)
+    for (size_t i = 0; i < terms.count; i++) {
         VV_CHECK(check_suits(columns, &terms.items[i], err));
+        VV_CHECK(check_exact(columns, &terms.items[i], before, err));
+    }
     attempt->repartitions = vv_spec_evolve(metadata, &columns->schema, terms);
     if (attempt->repartitions && attempt->table->exists)
         tell_of_change(columns, before, terms);
