@@ -35,28 +35,6 @@ static void purging_clear(purging *self) {
     *self = (purging){self->work};
 }
 
-static int by_partition(const void *left, const void *right) {
-    return vv_partition_compare(left, right);
-}
-
-/* A delete file in a partition without data deletes nothing, but its entry holds the partition's
- * values, which may be erased ones. */
-static const char **idle_deletes(vv_table *table, size_t *count) {
-    vv_file *data = VV_NEW(&table->arena, vv_file, table->data_count);
-    for (size_t i = 0; i < table->data_count; i++)
-        data[i] = table->data[i].file;
-    qsort(data, table->data_count, sizeof *data, by_partition);
-    const char **paths = VV_NEW(&table->arena, const char *, table->deletes.count);
-    *count = 0;
-    for (size_t i = 0; i < table->deletes.count; i++) {
-        const vv_file *file = &table->deletes.items[i];
-        if (file->partition.len &&
-            !bsearch(file, data, table->data_count, sizeof *data, by_partition))
-            paths[(*count)++] = file->path;
-    }
-    return paths;
-}
-
 static varve_status add_clean_snapshot(purging *self, varve_error *err) {
     vv_table *table = self->table;
     vv_state state = table->state;
@@ -77,7 +55,6 @@ static varve_status add_clean_snapshot(purging *self, varve_error *err) {
                              .afresh = true,
                              .summary = summary,
                              .summary_count = VV_COUNT(summary)};
-    plan.removed = idle_deletes(table, &plan.removed_count);
     vv_metadata_set_property(table->metadata, VV_STATE_PROPERTY, name);
     return vv_snapshot_add(table->store, table->metadata, &plan, &self->written, err);
 }

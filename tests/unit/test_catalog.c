@@ -1,9 +1,11 @@
 #include "support.h"
 
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "catalog/catalog.h"
 #include "store/local.h"
+#include "util/system.h"
 #include "util/threads.h"
 
 static varve_error err;
@@ -226,6 +228,86 @@ static void a_doubtful_folder_is_neither_empty_nor_older(void **state) {
     assert_unusable(VARVE_EUSAGE, "another catalog");
 }
 
+static varve_upkeep tidy(vv_tidying how) {
+    VV_AUTO(writer) w = {0};
+    varve_upkeep done = {0};
+    assert_ok(load(&w, &err));
+    assert_ok(w.catalog->ops->tidy(w.catalog, &how, &done, &err));
+    return done;
+}
+
+static const char *version_name(int version) {
+    return vv_arena_printf(&rig.arena, "v%d.metadata.json", version);
+}
+
+/* For each of the first twelve versions: whole, empty, or "-" for gone. */
+static const char *versions(void) {
+    char *shown = VV_NEW(&rig.arena, char, 13);
+    for (int i = 0; i < 12; i++) {
+        const char *name = version_name(i + 1);
+        shown[i] = "-ew"[access(path_of(name), F_OK) == 0 ? 1 + (*get(name) != 0) : 0];
+    }
+    return shown;
+}
+
+static void age(int version, int64_t ms) {
+    struct timeval then = {.tv_sec = (vv_now_ms() - ms) / 1000};
+    assert_int_equal(utimes(path_of(version_name(version)), (struct timeval[]){then, then}), 0);
+}
+
+static void contents_go_soon_and_names_late_and_in_order(void **state) {
+    (void)state;
+    commit_all("abcdefghijkl");
+    assert_true(tidy((vv_tidying){.keep = 2, .dry_run = true}).bytes_removed > 0);
+    assert_string_equal(versions(), "wwwwwwwwwwww");
+    put("version-hint.text", "1");
+    (void)tidy((vv_tidying){.keep = 6});
+    assert_string_equal(versions(), "eeeeewwwwwww");
+    assert_string_equal(get("version-hint.text"), "12");
+
+    for (int version = 1; version <= 12; version++)
+        age(version, VV_ABANDONED_MS + (version == 3 ? -60000 : 60000));
+    assert_int_equal(tidy((vv_tidying){2, .thorough = true}).files_removed, 2);
+    assert_string_equal(versions(), "--eeeeeeewww");
+    for (int version = 3; version <= 12; version++)
+        age(version, 2 * VV_ABANDONED_MS);
+    (void)tidy((vv_tidying){0, .thorough = true});
+    assert_string_equal(versions(), "-----------w");
+    assert_string_equal(trail(), "abcdefghijkl");
+}
+
+static void an_emptied_name_is_still_taken(void **state) {
+    (void)state;
+    VV_AUTO(writer) slow = {0};
+    commit_all("a");
+    assert_ok(load(&slow, &err));
+    commit_all("bc");
+    (void)tidy((vv_tidying){0});
+    assert_fails(commit(&slow, 'x', &err), VARVE_ECONFLICT, "another writer");
+    rig.unanswered = 1;
+    assert_fails(commit(&slow, 'x', &err), VARVE_EINDOUBT, "may or may not");
+}
+
+/* The look for a gzipped version is the last thing that a load does before it reads. */
+static varve_status overtaken_open(vv_store *self, const char *path, vv_object **out,
+                                   varve_error *error) {
+    if (strstr(path, ".gz.")) {
+        rig.ops.open = rig.real->open;
+        commit_all("bc");
+        (void)tidy((vv_tidying){0});
+    }
+    return rig.real->open(self, path, out, error);
+}
+
+static void a_version_emptied_under_a_reader_is_no_damage(void **state) {
+    (void)state;
+    commit_all("a");
+    rig.ops.open = overtaken_open;
+    assert_string_equal(trail(), "abc");
+    put("v3.metadata.json", "");
+    assert_unusable(VARVE_ECORRUPT, "v3.metadata.json");
+}
+
 static varve_status commit_until_won(void *context, size_t task, unsigned worker,
                                      varve_error *error) {
     (void)context, (void)worker;
@@ -258,6 +340,9 @@ int main(void) {
         rig_test(a_write_without_an_answer_is_looked_up),
         rig_test(a_freed_name_is_not_taken_again),
         rig_test(a_doubtful_folder_is_neither_empty_nor_older),
+        rig_test(contents_go_soon_and_names_late_and_in_order),
+        rig_test(an_emptied_name_is_still_taken),
+        rig_test(a_version_emptied_under_a_reader_is_no_damage),
         rig_test(racing_writers_lose_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
