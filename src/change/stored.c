@@ -98,7 +98,10 @@ static varve_status scan_file(scan *self, varve_error *err) {
     VV_CHECK(vv_table_read_file(self->columns->table, self->db, file, few.data,
                                 few.data ? count : 0, &reader, err));
     self->reader = reader;
-    return vv_parallel(self->threads, self->threads, scan_blocks, self, err);
+    varve_status status = vv_parallel(self->threads, self->threads, scan_blocks, self, err);
+    if (status == VARVE_EREFUSED && self->changes && self->changes->config.tickets_only)
+        return vv_wrap(err, status, "%s", file->file.path);
+    return status;
 }
 
 static varve_status scan_table(scan *self, varve_error *err) {

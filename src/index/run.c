@@ -47,7 +47,7 @@ static varve_status read_footer(vv_run_file *file, varve_error *err) {
     if (footer.version != VV_RUN_VERSION)
         return vv_fail(err, VARVE_ECORRUPT,
                        "the index file %s has format version %" PRIu32
-                       ", and this Varve reads version %d",
+                       ", and this Varve reads version %d: upgrade Varve",
                        file->run->path, footer.version, VV_RUN_VERSION);
     if (footer.levels > VV_RUN_LEVELS)
         return fail_damaged(file, offset, err);

@@ -1,6 +1,7 @@
 #include "job/keys.h"
 #include "job/reading.h"
 #include "table/rows.h"
+#include "table/standing.h"
 #include "util/text.h"
 
 enum { MISSING_SHOWN = 10 };
@@ -22,8 +23,7 @@ static const vv_entry *entry_of(const lookup *self, vv_hash key) {
     return bsearch(&(vv_entry){key}, self->entries, self->count, sizeof *self->entries, by_key);
 }
 
-static varve_status find_entries(lookup *self, const vv_typed_key *keys, size_t key_count,
-                                 varve_error *err) {
+static void list_entries(lookup *self, const vv_typed_key *keys, size_t key_count) {
     size_t count = 0;
     self->entries = VV_NEW(self->arena, vv_entry, key_count);
     self->rows = VV_NEW(self->arena, vv_str, key_count);
@@ -36,7 +36,6 @@ static varve_status find_entries(lookup *self, const vv_typed_key *keys, size_t 
         if (!i || by_key(&self->entries[self->count - 1], &self->entries[i]))
             self->entries[self->count++] = self->entries[i];
     }
-    return vv_index_find(self->table->index, self->entries, self->count, self->arena, err);
 }
 
 /* A row is filed under its own key, so a wrong index cannot pass off another row as the one. */
@@ -52,20 +51,26 @@ static varve_status keep_row(void *context, vv_place place, const vv_value *valu
         vv_buf_add(&key, part.data, part.len);
     }
     const vv_entry *entry = entry_of(self, vv_table_key_hash(self->table, vv_buf_str(&key)));
-    if (entry)
-        self->rows[entry - self->entries] = vv_str_copy(self->arena, vv_buf_str(&row));
+    if (!entry)
+        return VARVE_OK;
+    if (self->rows[entry - self->entries].data)
+        return vv_fail(err, VARVE_ECORRUPT,
+                       "%s has two rows with one of these keys: varve query shows both, and varve "
+                       "repair keeps one",
+                       self->table->location);
+    self->rows[entry - self->entries] = vv_str_copy(self->arena, vv_buf_str(&row));
     return VARVE_OK;
 }
 
-static varve_status fetch_rows(lookup *self, const varve_options *options, varve_error *err) {
+static varve_status fetch_rows(lookup *self, vv_db *db, varve_error *err) {
+    VV_CHECK(vv_table_load_state(self->table, err));
+    VV_CHECK(vv_index_find(self->table->index, self->entries, self->count, self->arena, err));
     vv_place *places = VV_NEW(self->arena, vv_place, self->count);
     size_t count = 0;
     for (size_t i = 0; i < self->count; i++) {
         if (self->entries[i].place.file)
             places[count++] = self->entries[i].place;
     }
-    vv_db_config engine = vv_reading_engine(options);
-    VV_OWNED(vv_db) db = vv_db_new(&engine);
     VV_CHECK(vv_table_fetch(self->table, db, places, count, keep_row, self, err));
     for (size_t i = 0; i < self->count; i++) {
         if ((self->entries[i].place.file != 0) != (self->rows[i].data != NULL))
@@ -77,6 +82,16 @@ static varve_status fetch_rows(lookup *self, const varve_options *options, varve
     return VARVE_OK;
 }
 
+/* No index reflects another engine's snapshot, and a reader may not write one. */
+static varve_status find_rows(lookup *self, const varve_options *options, varve_error *err) {
+    const vv_table *table = self->table;
+    vv_db_config engine = vv_reading_engine(options);
+    VV_OWNED(vv_db) db = vv_db_new(&engine);
+    if (table->snapshot && vv_snapshot_has_state(table->snapshot))
+        return fetch_rows(self, db, err);
+    return vv_table_scan(table, db, keep_row, self, err);
+}
+
 static void hold_rows(const lookup *self, const vv_typed_key *keys, size_t key_count,
                       vv_held_rows *held) {
     const vv_field *schema = self->shape.schema;
@@ -85,7 +100,7 @@ static void hold_rows(const lookup *self, const vv_typed_key *keys, size_t key_c
     size_t missing = 0;
     for (const vv_typed_key *key = keys; key < keys + key_count; key++) {
         const vv_entry *entry = key->possible ? entry_of(self, key->hash) : NULL;
-        if (entry && entry->place.file)
+        if (entry && self->rows[entry - self->entries].data)
             vv_row_unpack(self->rows[entry - self->entries], schema, self->arena,
                           values + held->count++ * schema->count);
         else if (missing++ < MISSING_SHOWN)
@@ -118,9 +133,8 @@ varve_status varve_get(const char *table, const char *const *keys, size_t key_co
     vv_typed_key *wanted = VV_NEW(&held.arena, vv_typed_key, key_count);
     for (size_t i = 0; i < key_count; i++)
         VV_CHECK(vv_key_parse(view, &self.shape, keys[i], &held.arena, &wanted[i], err));
-    VV_CHECK(vv_table_load_state(view, err));
-    VV_CHECK(find_entries(&self, wanted, key_count, err));
-    VV_CHECK(fetch_rows(&self, options, err));
+    list_entries(&self, wanted, key_count);
+    VV_CHECK(find_rows(&self, options, err));
     hold_rows(&self, wanted, key_count, &held);
     *out = vv_rows_held(&self.shape, &held);
     return VARVE_OK;

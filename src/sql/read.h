@@ -42,6 +42,10 @@ VV_MUST_USE varve_status vv_read_data(vv_db *db, const char *local_path, const v
                                       const uint32_t *positions, size_t position_count,
                                       vv_reader **out, varve_error *err);
 
+/* How many rows one of the table's files has, by its footer. The message does not name it. */
+VV_MUST_USE varve_status vv_read_row_count(const char *local_path, uint64_t *rows,
+                                           varve_error *err);
+
 /* Hears of the positions that delete files name, a stretch of one data file's at a time. */
 typedef varve_status (*vv_deleted_fn)(void *context, vv_str path, const int64_t *positions,
                                       size_t count, varve_error *err);

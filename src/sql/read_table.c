@@ -146,6 +146,13 @@ varve_status vv_read_data(vv_db *db, const char *local_path, const vv_field *sch
     return VARVE_OK;
 }
 
+varve_status vv_read_row_count(const char *local_path, uint64_t *rows, varve_error *err) {
+    VV_AUTO(vv_footer) footer = {0};
+    VV_CHECK(vv_footer_read(&footer, local_path, VARVE_ECORRUPT, err));
+    *rows = footer.rows;
+    return VARVE_OK;
+}
+
 static varve_status report_deletes(const data_file *f, const vv_chunk *rows, vv_deleted_fn deleted,
                                    void *context, varve_error *err) {
     duckdb_vector path_vector = duckdb_data_chunk_get_vector(rows->chunk, 0);

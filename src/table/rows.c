@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "util/bits.h"
+#include "util/report.h"
 
 typedef struct {
     const vv_data_file **by_path;
@@ -65,6 +66,18 @@ varve_status vv_table_read_file(const vv_table *table, vv_db *db, const vv_data_
     return vv_read_data(db, local, &table->schema, positions, position_count, out, err);
 }
 
+varve_status vv_table_check_rows(const vv_table *table, const vv_file *file, varve_error *err) {
+    VV_AUTO(vv_arena) arena = {0};
+    const char *local = NULL;
+    uint64_t rows = 0;
+    VV_CHECK(table->store->ops->fetch(table->store, file->path, &arena, &local, err));
+    VV_TRY(vv_read_row_count(local, &rows, err), err, "%s", file->path);
+    if (rows != (uint64_t)file->rows)
+        return vv_fail(err, VARVE_ECORRUPT, "%s has %" PRIu64 " row%s, and should have %" PRId64,
+                       file->path, rows, vv_plural(rows), file->rows);
+    return VARVE_OK;
+}
+
 static int by_place(const void *left, const void *right) {
     const vv_place *a = left;
     const vv_place *b = right;
@@ -79,14 +92,20 @@ static varve_status index_is_wrong(const vv_table *table, varve_error *err) {
                    table->location);
 }
 
-static varve_status fetch_from(const vv_table *table, vv_db *db, uint32_t number,
-                               const uint32_t *positions, size_t count, vv_stored_fn visit,
-                               void *context, varve_error *err) {
-    const vv_data_file *file = vv_table_file(table, number);
-    if (!file)
-        return index_is_wrong(table, err);
+typedef struct {
+    const vv_table *table;
+    vv_db *db;
+    vv_stored_fn visit;
+    void *context;
+    const uint64_t *dead; /* rows to pass over; or NULL */
+} visiting;
+
+/* Visits the `count` rows at `positions`, or all `count` of the file if that is NULL. */
+static varve_status visit_file(const visiting *self, const vv_data_file *file,
+                               const uint32_t *positions, size_t count, varve_error *err) {
+    const vv_table *table = self->table;
     VV_OWNED(vv_reader) reader = NULL;
-    VV_CHECK(vv_table_read_file(table, db, file, positions, count, &reader, err));
+    VV_CHECK(vv_table_read_file(table, self->db, file, positions, count, &reader, err));
     VV_AUTO(vv_block) block = {0};
     VV_AUTO(vv_arena) arena = {0};
     VV_AUTO(vv_arena) nested = {0};
@@ -97,11 +116,24 @@ static varve_status fetch_from(const vv_table *table, vv_db *db, uint32_t number
         for (size_t row = 0; row < block.rows; row++, seen++) {
             vv_arena_reset(&nested);
             vv_block_row(&block, row, &nested, values);
-            vv_place place = {number, (uint32_t)values[table->schema.count].exact};
-            VV_CHECK(visit(context, place, values, err));
+            vv_place place = {file->number, (uint32_t)values[table->schema.count].exact};
+            if (!self->dead || !vv_bits_get(self->dead, file->first_row + place.pos))
+                VV_CHECK(self->visit(self->context, place, values, err));
         }
     } while (block.rows);
     return seen == count ? VARVE_OK : index_is_wrong(table, err);
+}
+
+varve_status vv_table_scan(const vv_table *table, vv_db *db, vv_stored_fn visit, void *context,
+                           varve_error *err) {
+    VV_AUTO(vv_pages) dead = {0};
+    VV_CHECK(vv_table_dead_rows(table, db, &dead, err));
+    visiting self = {table, db, visit, context, dead.data};
+    for (const vv_data_file *file = table->data; file < table->data + table->data_count; file++) {
+        VV_CHECK(vv_table_check_rows(table, &file->file, err));
+        VV_CHECK(visit_file(&self, file, NULL, (size_t)file->file.rows, err));
+    }
+    return VARVE_OK;
 }
 
 varve_status vv_table_fetch(const vv_table *table, vv_db *db, vv_place *places, size_t count,
@@ -118,7 +150,10 @@ varve_status vv_table_fetch(const vv_table *table, vv_db *db, vv_place *places, 
         for (; at < count && places[at].file == number; at++)
             if (!taken || positions[taken - 1] != places[at].pos)
                 positions[taken++] = places[at].pos;
-        VV_CHECK(fetch_from(table, db, number, positions, taken, visit, context, err));
+        const vv_data_file *file = vv_table_file(table, number);
+        if (!file)
+            return index_is_wrong(table, err);
+        VV_CHECK(visit_file(&(visiting){table, db, visit, context}, file, positions, taken, err));
     }
     return VARVE_OK;
 }

@@ -22,6 +22,12 @@ varve_status vv_sealed_damaged(const char *path, varve_error *err) {
     return vv_fail(err, VARVE_ECORRUPT, "%s is damaged: restore it, or run varve repair", path);
 }
 
+bool vv_asks_for_upgrade(const varve_error *err) {
+    static const char ending[] = ": upgrade Varve";
+    size_t len = strlen(err->message);
+    return len >= strlen(ending) && strcmp(err->message + len - strlen(ending), ending) == 0;
+}
+
 varve_status vv_sealed_read(vv_store *store, const char *path, const char *kind, vv_buf *file,
                             vv_str *body, varve_error *err) {
     varve_status status = vv_store_read_all(store, path, file, err);

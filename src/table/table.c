@@ -45,6 +45,9 @@ static varve_status load(vv_table *table, const char *location, bool must_exist,
     VV_TRY(vv_settings_load(table->metadata, &table->arena, &table->settings, err), err, "table %s",
            location);
     vv_settings_follow_renames(&table->settings, table->metadata, &table->arena);
+    const vv_snapshot *current = vv_metadata_current(table->metadata);
+    table->opened_id = current ? current->id : 0;
+    table->opened_state_id = vv_standing_of(table->metadata).state_id;
     VV_TRY(follow_move(table, err), err, "table %s", location);
     return VARVE_OK;
 }
@@ -60,10 +63,47 @@ varve_status vv_table_open(const char *location, bool must_exist, vv_table **out
     return status;
 }
 
+bool vv_table_has_expired(const vv_table *table, int64_t snapshot_id) {
+    VV_OWNED(vv_table) newest = NULL;
+    varve_error ignored;
+    return snapshot_id && !vv_table_open(table->location, true, &newest, &ignored) &&
+           !vv_metadata_snapshot(newest->metadata, snapshot_id) &&
+           newest->opened_state_id != snapshot_id;
+}
+
+varve_status vv_table_unless_expired(const vv_table *table, varve_status status, varve_error *err) {
+    bool may_be_gone = status == VARVE_ECORRUPT || status == VARVE_ENOTFOUND || status == VARVE_EIO;
+    if (may_be_gone && (vv_table_has_expired(table, table->opened_id) ||
+                        vv_table_has_expired(table, table->opened_state_id)))
+        return vv_fail(err, VARVE_ECONFLICT, "%s moved on while it was being read",
+                       table->location);
+    return status;
+}
+
+varve_status vv_table_open_scratch(vv_table *table, const char *temp_dir, varve_error *err) {
+    const char *folder =
+        vv_arena_printf(&table->arena, "%s/varve-%s", temp_dir, vv_uuid_new().text);
+    return vv_store_open(folder, &table->arena, &table->scratch_store, &table->scratch_folder, err);
+}
+
+static void close_scratch(vv_table *table) {
+    vv_store *store = table->scratch_store;
+    vv_listed *files = NULL;
+    size_t count = 0;
+    varve_error ignored;
+    if (!store->ops->list(store, table->scratch_folder, &table->arena, &files, &count, &ignored))
+        for (size_t i = 0; i < count; i++)
+            (void)store->ops->remove(store, files[i].path, &ignored);
+    (void)store->ops->remove(store, table->scratch_folder, &ignored);
+    vv_store_close(store);
+}
+
 void vv_table_close(vv_table *table) {
     if (!table)
         return;
     vv_index_close(table->index);
+    if (table->scratch_store)
+        close_scratch(table);
     vv_state_clear(&table->state);
     vv_metadata_close(table->metadata);
     vv_catalog_close(table->catalog);

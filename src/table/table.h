@@ -24,6 +24,8 @@ typedef struct {
     const char *moved_from; /* where its metadata says it is, if that is not `location` */
     vv_metadata *metadata;  /* that of an empty table until it exists */
     vv_settings settings;
+    int64_t opened_id,
+        opened_state_id; /* the snapshot then current, and the nearest with a state */
 
     /* Set by vv_table_view. */
     const vv_snapshot *snapshot; /* NULL for a table without one */
@@ -38,6 +40,10 @@ typedef struct {
     vv_index *index;
 
     vv_store *own_store; /* what `store` wraps when the table has moved */
+
+    /* Set by vv_table_open_scratch. */
+    vv_store *scratch_store;
+    const char *scratch_folder;
 } vv_table;
 
 /* Loads the newest metadata. Where there is no table, fails with VARVE_ENOTFOUND if `must_exist`.
@@ -66,6 +72,17 @@ void vv_table_sort_data(vv_table *table);
 /* These fail with VARVE_ECORRUPT. */
 VV_MUST_USE varve_status vv_table_check_ours(const vv_table *table, varve_error *err);
 VV_MUST_USE varve_status vv_table_check_not_rolled_back(const vv_table *table, varve_error *err);
+
+/* Whether the newest metadata has let a snapshot go, so that its files may rightly be missing. */
+bool vv_table_has_expired(const vv_table *table, int64_t snapshot_id);
+/* Gives `status` back, unless it is a failure and the snapshot that was current when the table was
+ * opened, or its state, has since expired. That is VARVE_ECONFLICT. */
+VV_MUST_USE varve_status vv_table_unless_expired(const vv_table *table, varve_status status,
+                                                 varve_error *err);
+
+/* Makes room for a dry run's files in a folder below `temp_dir`, which goes with the table. */
+VV_MUST_USE varve_status vv_table_open_scratch(vv_table *table, const char *temp_dir,
+                                               varve_error *err);
 
 /* The path of a file that the state names. */
 const char *vv_table_state_path(const vv_table *table, vv_arena *arena, const char *name);
