@@ -105,13 +105,7 @@ static varve_status erase(vv_work *work, const varve_options *options, const voi
     if (!self.texts.count)
         return vv_fail(err, VARVE_EUSAGE, "erase needs keys, or a file of them with --keys-from");
     VV_CHECK(vv_patiently(work, erase_once, &self, err));
-    if (work->dry_run)
-        return VARVE_OK;
-    if (vv_expire(work, &(vv_expiry){0}, done, err))
-        return vv_wrap(err, VARVE_EIO,
-                       "the rows are gone, but older files still hold them until varve expire has "
-                       "finished the job");
-    return VARVE_OK;
+    return work->dry_run ? VARVE_OK : vv_expire(work, &(vv_expiry){0}, done, err);
 }
 
 varve_status varve_erase(const char *table, const char *const *keys, size_t key_count,
