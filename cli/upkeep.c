@@ -35,6 +35,18 @@ varve_status run_expire(const cli_call *call, varve_error *err) {
     return finish(&run, print_expired, varve_expire(call->operands[0], call->options, done, err));
 }
 
+varve_status run_verify(const cli_call *call, varve_error *err) {
+    upkeep_run run;
+    varve_upkeep *done = start(&run, call);
+    return finish(&run, print_verified, varve_verify(call->operands[0], call->options, done, err));
+}
+
+varve_status run_repair(const cli_call *call, varve_error *err) {
+    upkeep_run run;
+    varve_upkeep *done = start(&run, call);
+    return finish(&run, print_repaired, varve_repair(call->operands[0], call->options, done, err));
+}
+
 varve_status run_rollback(const cli_call *call, varve_error *err) {
     upkeep_run run;
     varve_upkeep *done = start(&run, call);

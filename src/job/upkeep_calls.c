@@ -49,6 +49,30 @@ varve_status varve_expire(const char *table, const varve_options *options, varve
     return vv_upkeep_call("expire", table, options, expire, NULL, done, err);
 }
 
+static varve_status verify(vv_work *work, const varve_options *options, const void *context,
+                           varve_upkeep *done, varve_error *err) {
+    (void)options;
+    (void)context;
+    return vv_verify(work, done, err);
+}
+
+varve_status varve_verify(const char *table, const varve_options *options, varve_upkeep *done,
+                          varve_error *err) {
+    return vv_upkeep_call("verify", table, options, verify, NULL, done, err);
+}
+
+static varve_status repair(vv_work *work, const varve_options *options, const void *context,
+                           varve_upkeep *done, varve_error *err) {
+    (void)options;
+    (void)context;
+    return vv_repair(work, done, err);
+}
+
+varve_status varve_repair(const char *table, const varve_options *options, varve_upkeep *done,
+                          varve_error *err) {
+    return vv_upkeep_call("repair", table, options, repair, NULL, done, err);
+}
+
 static varve_status roll_back(vv_work *work, const varve_options *options, const void *snapshot,
                               varve_upkeep *done, varve_error *err) {
     (void)options;
