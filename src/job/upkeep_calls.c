@@ -39,7 +39,8 @@ varve_status varve_compact(const char *table, const varve_options *options, varv
 static varve_status expire(vv_work *work, const varve_options *options, const void *context,
                            varve_upkeep *done, varve_error *err) {
     (void)context;
-    vv_expiry how = {.has_age = options->older_than.given,
+    vv_expiry how = {.everything = true,
+                     .has_age = options->older_than.given,
                      .age_seconds = options->older_than.value};
     return vv_expire(work, &how, done, err);
 }

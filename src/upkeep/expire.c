@@ -90,6 +90,9 @@ varve_status vv_expire(vv_work *work, const vv_expiry *how, varve_upkeep *done, 
 
     vv_catalog *catalog = self.table->catalog;
     vv_tidying tidying = {WHOLE_VERSIONS, self.sweeps, work->dry_run};
+    if (!work->dry_run) /* readers must have moved on before their files go */
+        VV_TRY(catalog->ops->settle(catalog, err), err,
+               "the table is sound, but no file was removed");
     varve_status status = vv_reach_remove(&self.reach, work->dry_run, done, err);
     varve_status tidied = catalog->ops->tidy(catalog, &tidying, done, status ? NULL : err);
     VV_TRY(status ? status : tidied, err, "the table is sound, but some old files are left");

@@ -109,7 +109,8 @@ static varve_status sign_off(void *context, varve_error *err) {
         return VARVE_OK;
     vv_metadata_set_property(table->metadata, VV_PURGE_PROPERTY, NULL);
     vv_history_trim_versions(table->metadata, 0);
-    return table->catalog->ops->swap(table->catalog, table->metadata, err);
+    VV_CHECK(table->catalog->ops->swap(table->catalog, table->metadata, err));
+    return table->catalog->ops->settle(table->catalog, err);
 }
 
 static varve_status purge(purging *self, varve_upkeep *done, varve_error *err) {
@@ -126,6 +127,8 @@ static varve_status purge(purging *self, varve_upkeep *done, varve_error *err) {
 
     vv_catalog *catalog = self->table->catalog;
     vv_tidying everything = {.thorough = true, .dry_run = work->dry_run};
+    if (!work->dry_run) /* readers must have moved on before their files go */
+        VV_CHECK(catalog->ops->settle(catalog, err));
     VV_CHECK(vv_reach_remove(&self->reach, work->dry_run, done, err));
     VV_CHECK(catalog->ops->tidy(catalog, &everything, done, err));
     if (work->dry_run)
