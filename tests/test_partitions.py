@@ -153,6 +153,22 @@ def test_each_partition_has_its_own_deletes_until_they_name_nothing(t):
     assert t.rows() == [(0, "c"), (1, "c"), (2, "c"), (3, "b")]
 
 
+@pytest.mark.parametrize("mode", ["merge-on-read", "copy-on-write"])
+def test_upkeep_keeps_rows_in_their_partitions(t, mode):
+    rng = random.Random(4)
+    model = {key: key % 3 for key in range(60)}
+    t.snapshot(
+        [{"id": key, "v": value} for key, value in model.items()],
+        f"--key id --partition-by v --write-mode {mode}",
+    )
+    for _ in range(14):
+        moves = {key: rng.randrange(3) for key in rng.sample(range(60), 12)}
+        t.upsert([{"id": key, "v": value} for key, value in moves.items()])
+        model |= moves
+    assert_rows_are_in_their_partitions(t)
+    assert t.rows() == sorted(model.items())
+
+
 def test_nan_and_both_zeros_are_partitions(t):
     def put(rows):
         batch = pa.table({"id": list(rows), "x": pa.array(rows.values(), pa.float32())})
@@ -279,6 +295,10 @@ def test_a_source_column_that_widens_leaves_old_snapshots_readable(t):
     assert t.rows("id", row_filter="boards = 7.5 OR boards = 12.0") == [(1,), (2,)]
     assert t.rows(snapshot_id=first) == ROWS
     assert t.query("SELECT * FROM t ORDER BY id", f"--at {first}") == ROWS
+    t.do("rollback", str(first))
+    t.upsert("id,wood,boards\n2,yew,5\n")
+    assert t.iceberg().spec().spec_id == 0
+    assert t.rows("id", row_filter="boards = 5") == [(2,), (3,)]
 
 
 def test_a_promoted_source_column_keeps_its_spec(t):

@@ -144,7 +144,7 @@ varve_status vv_partitioning_choose(vv_attempt *attempt, uint64_t rows, vv_terms
     VV_CHECK(sample_changes(&self, err));
     if (!columns->rewrite && self.candidates.count)
         VV_CHECK(sample_table(&self, err));
-    candidate *best = pick(&self);
+    candidate *best = self.seen ? pick(&self) : NULL;
     if (!best) {
         vv_columns_tell(columns, "--partition-by auto chose none: no date or timestamp column has "
                                  "a value in most rows");
