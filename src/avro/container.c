@@ -19,6 +19,11 @@ static varve_status read_header(vv_avro_reader *reader, varve_error *err) {
 }
 
 varve_status vv_avro_reader_open(vv_avro_reader *reader, vv_str file, varve_error *err) {
+    return vv_avro_reader_open_with(reader, file, NULL, err);
+}
+
+varve_status vv_avro_reader_open_with(vv_avro_reader *reader, vv_str file, vv_avro_schemas *known,
+                                      varve_error *err) {
     *reader = (vv_avro_reader){.rest = file};
     vv_str magic = {0};
     if (vv_avro_take_fixed(&reader->rest, strlen(MAGIC), &magic, err) || !vv_str_is(magic, MAGIC))
@@ -33,7 +38,8 @@ varve_status vv_avro_reader_open(vv_avro_reader *reader, vv_str file, varve_erro
     vv_str schema = vv_avro_reader_header(reader, SCHEMA_KEY);
     if (!schema.data)
         return vv_fail(err, VARVE_ECORRUPT, "its header has no schema");
-    return vv_avro_schema_parse(schema, &reader->schema, err);
+    return known ? vv_avro_schemas_get(known, schema, &reader->schema.root, err)
+                 : vv_avro_schema_parse(schema, &reader->schema, err);
 }
 
 vv_str vv_avro_reader_header(const vv_avro_reader *reader, const char *key) {

@@ -22,6 +22,9 @@ typedef struct {
 /* Borrows `file`. Clear the reader whatever the result. All damage is VARVE_ECORRUPT, except that
  * the format cannot tell a file that was cut exactly between blocks from a whole one. */
 VV_MUST_USE varve_status vv_avro_reader_open(vv_avro_reader *reader, vv_str file, varve_error *err);
+/* The same, with a schema borrowed from `known` unless that is NULL. */
+VV_MUST_USE varve_status vv_avro_reader_open_with(vv_avro_reader *reader, vv_str file,
+                                                  vv_avro_schemas *known, varve_error *err);
 /* The value of a header key; its `data` is NULL if there is none. */
 vv_str vv_avro_reader_header(const vv_avro_reader *reader, const char *key);
 /* The next record, which lives until the next call; NULL at the end. */

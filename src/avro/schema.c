@@ -188,3 +188,26 @@ vv_avro_member *vv_avro_field_by_id(const vv_avro_type *type, int32_t id) {
     }
     return NULL;
 }
+
+varve_status vv_avro_schemas_get(vv_avro_schemas *known, vv_str json, vv_avro_type **root,
+                                 varve_error *err) {
+    for (size_t i = 0; i < known->count; i++) {
+        *root = known->items[i].schema.root;
+        if (vv_str_equal(known->items[i].json, json))
+            return VARVE_OK;
+    }
+    VV_AUTO(vv_avro_schema) schema = {0};
+    VV_CHECK(vv_avro_schema_parse(json, &schema, err));
+    json = vv_str_copy(&schema.arena, json);
+    VV_PUSH(*known, {json, schema});
+    *root = schema.root;
+    schema = (vv_avro_schema){0};
+    return VARVE_OK;
+}
+
+void vv_avro_schemas_clear(vv_avro_schemas *known) {
+    for (size_t i = 0; i < known->count; i++)
+        vv_avro_schema_clear(&known->items[i].schema);
+    free(known->items);
+    *known = (vv_avro_schemas){0};
+}

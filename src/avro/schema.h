@@ -58,6 +58,20 @@ typedef struct {
 VV_MUST_USE varve_status vv_avro_schema_parse(vv_str json, vv_avro_schema *out, varve_error *err);
 void vv_avro_schema_clear(vv_avro_schema *schema);
 
+struct vv_avro_known {
+    vv_str json;
+    vv_avro_schema schema;
+};
+
+/* Compiled schemas, for reading many small files: compiling costs more than the rest. Zero is none.
+ */
+typedef VV_VEC(struct vv_avro_known) vv_avro_schemas;
+
+/* The schema of that text, compiled only the first time. It is shared, with any `skipped` set. */
+VV_MUST_USE varve_status vv_avro_schemas_get(vv_avro_schemas *known, vv_str json,
+                                             vv_avro_type **root, varve_error *err);
+void vv_avro_schemas_clear(vv_avro_schemas *known);
+
 /* The field with that "field-id"; NULL if there is none, or if `type` is not a record. */
 vv_avro_member *vv_avro_field_by_id(const vv_avro_type *type, int32_t id);
 const char *vv_avro_kind_name(vv_avro_kind kind);

@@ -87,7 +87,8 @@ static vv_entry get_entry(vv_getter *get, const vv_avro_datum *record, const vv_
 }
 
 static varve_status decode(vv_str file, const vv_metadata *metadata, const vv_manifest *manifest,
-                           bool with_stats, vv_getter *get, vv_entries *out) {
+                           bool with_stats, vv_avro_schemas *known, vv_getter *get,
+                           vv_entries *out) {
     varve_error *err = get->err;
     VV_AUTO(vv_avro_reader) reader = {0};
     vv_spec spec = {0};
@@ -95,7 +96,7 @@ static varve_status decode(vv_str file, const vv_metadata *metadata, const vv_ma
         return vv_fail(err, VARVE_ECORRUPT, "it has %zu bytes, and should have %" PRId64, file.len,
                        manifest->bytes);
     VV_CHECK(vv_spec_load(metadata, manifest->spec_id, get->arena, &spec, err));
-    VV_CHECK(vv_avro_reader_open(&reader, file, err));
+    VV_CHECK(vv_avro_reader_open_with(&reader, file, known, err));
     const vv_avro_member *data_file = vv_avro_field_by_id(reader.schema.root, DATA_FILE);
     if (data_file && !with_stats)
         vv_stats_skip(data_file->type);
@@ -122,11 +123,18 @@ static varve_status decode(vv_str file, const vv_metadata *metadata, const vv_ma
 varve_status vv_manifest_read(vv_store *store, const vv_metadata *metadata,
                               const vv_manifest *manifest, bool with_stats, vv_arena *arena,
                               vv_entries *out, varve_error *err) {
+    return vv_manifest_read_with(store, metadata, manifest, with_stats, NULL, arena, out, err);
+}
+
+varve_status vv_manifest_read_with(vv_store *store, const vv_metadata *metadata,
+                                   const vv_manifest *manifest, bool with_stats,
+                                   vv_avro_schemas *known, vv_arena *arena, vv_entries *out,
+                                   varve_error *err) {
     VV_AUTO(vv_buf) file = {0};
     vv_getter get = {arena, err, VARVE_OK};
     VV_CHECK(vv_read_named_file(store, manifest->path, &file, err));
-    VV_TRY(decode(vv_buf_str(&file), metadata, manifest, with_stats, &get, out), err, "manifest %s",
-           manifest->path);
+    VV_TRY(decode(vv_buf_str(&file), metadata, manifest, with_stats, known, &get, out), err,
+           "manifest %s", manifest->path);
     return VARVE_OK;
 }
 

@@ -39,6 +39,12 @@ VV_MUST_USE varve_status vv_manifest_read(vv_store *store, const vv_metadata *me
                                           const vv_manifest *manifest, bool with_stats,
                                           vv_arena *arena, vv_entries *out, varve_error *err);
 
+/* The same, for one of many: all that share `known` must agree on `with_stats`. */
+VV_MUST_USE varve_status vv_manifest_read_with(vv_store *store, const vv_metadata *metadata,
+                                               const vv_manifest *manifest, bool with_stats,
+                                               vv_avro_schemas *known, vv_arena *arena,
+                                               vv_entries *out, varve_error *err);
+
 /* Encodes entries until they run out or the file has about `target_bytes`, and returns how many it
  * took: at least one. `manifest` comes with `deletes`, `snapshot_id` and `sequence` set, and gets
  * all else but its path. Added entries inherit their sequence numbers. */

@@ -95,11 +95,11 @@ static varve_status check_whole(const vv_avro_reader *reader, const vv_snapshot 
     return vv_fail(err, VARVE_ECORRUPT, "it is cut off after %zu manifests", count);
 }
 
-static varve_status decode(vv_str file, const vv_snapshot *snapshot, vv_arena *arena,
-                           vv_manifests *out, varve_error *err) {
+static varve_status decode(vv_str file, const vv_snapshot *snapshot, vv_avro_schemas *known,
+                           vv_arena *arena, vv_manifests *out, varve_error *err) {
     VV_AUTO(vv_avro_reader) reader = {0};
     vv_getter get = {arena, err, VARVE_OK};
-    VV_CHECK(vv_avro_reader_open(&reader, file, err));
+    VV_CHECK(vv_avro_reader_open_with(&reader, file, known, err));
     for (size_t count = 0;; count++) {
         const vv_avro_datum *record = NULL;
         VV_CHECK(vv_avro_reader_next(&reader, &record, err));
@@ -112,9 +112,15 @@ static varve_status decode(vv_str file, const vv_snapshot *snapshot, vv_arena *a
 
 varve_status vv_manifest_list_read(vv_store *store, const vv_snapshot *snapshot, vv_arena *arena,
                                    vv_manifests *out, varve_error *err) {
+    return vv_manifest_list_read_with(store, snapshot, NULL, arena, out, err);
+}
+
+varve_status vv_manifest_list_read_with(vv_store *store, const vv_snapshot *snapshot,
+                                        vv_avro_schemas *known, vv_arena *arena, vv_manifests *out,
+                                        varve_error *err) {
     VV_AUTO(vv_buf) file = {0};
     VV_CHECK(vv_read_named_file(store, snapshot->manifest_list, &file, err));
-    VV_TRY(decode(vv_buf_str(&file), snapshot, arena, out, err), err, "manifest list %s",
+    VV_TRY(decode(vv_buf_str(&file), snapshot, known, arena, out, err), err, "manifest list %s",
            snapshot->manifest_list);
     return VARVE_OK;
 }

@@ -33,6 +33,9 @@ static inline int64_t vv_manifest_live_files(const vv_manifest *manifest) {
 VV_MUST_USE varve_status vv_manifest_list_read(vv_store *store, const vv_snapshot *snapshot,
                                                vv_arena *arena, vv_manifests *out,
                                                varve_error *err);
+VV_MUST_USE varve_status vv_manifest_list_read_with(vv_store *store, const vv_snapshot *snapshot,
+                                                    vv_avro_schemas *known, vv_arena *arena,
+                                                    vv_manifests *out, varve_error *err);
 /* Uses the ids and the sequence number of `snapshot`. Every manifest must be `counted`. */
 vv_str vv_manifest_list_encode(const vv_snapshot *snapshot, const vv_manifests *manifests,
                                vv_arena *arena);

@@ -14,13 +14,15 @@ varve_status vv_snapshot_files(vv_store *store, const vv_metadata *metadata,
                                vv_files *out, varve_error *err) {
     VV_AUTO(vv_manifests) manifests = {0};
     VV_AUTO(vv_entries) entries = {0};
+    VV_AUTO(vv_avro_schemas) known = {0};
     *out = (vv_files){0};
     if (snapshot)
         VV_CHECK(vv_manifest_list_read(store, snapshot, arena, &manifests, err));
     for (size_t i = 0; i < manifests.count; i++) {
         const vv_manifest *manifest = &manifests.items[i];
         if (!manifest->counted || vv_manifest_live_files(manifest))
-            VV_CHECK(vv_manifest_read(store, metadata, manifest, with_stats, arena, &entries, err));
+            VV_CHECK(vv_manifest_read_with(store, metadata, manifest, with_stats, &known, arena,
+                                           &entries, err));
     }
     *out = (vv_files){VV_NEW(arena, vv_file, entries.count), entries.count};
     for (size_t i = 0; i < entries.count; i++)

@@ -21,8 +21,8 @@ static varve_status visit_manifest(const vv_walk *walk, const vv_manifest *manif
         return VARVE_OK;
     walk->visit(walk->context, manifest->path, false);
     if (!manifest->counted || vv_manifest_live_files(manifest))
-        VV_CHECK(
-            vv_manifest_read(walk->store, walk->metadata, manifest, false, &arena, &entries, err));
+        VV_CHECK(vv_manifest_read_with(walk->store, walk->metadata, manifest, false, walk->schemas,
+                                       &arena, &entries, err));
     for (size_t i = 0; i < entries.count; i++)
         walk->visit(walk->context, entries.items[i].file.path,
                     entries.items[i].file.content == VV_DATA);
@@ -36,7 +36,8 @@ varve_status vv_snapshot_walk(const vv_walk *walk, const vv_snapshot *snapshot, 
     visit_statistics(walk, "statistics", snapshot);
     visit_statistics(walk, "partition-statistics", snapshot);
     walk->visit(walk->context, snapshot->manifest_list, false);
-    VV_CHECK(vv_manifest_list_read(walk->store, snapshot, &arena, &manifests, err));
+    VV_CHECK(
+        vv_manifest_list_read_with(walk->store, snapshot, walk->schemas, &arena, &manifests, err));
     for (size_t i = 0; i < manifests.count; i++)
         VV_CHECK(visit_manifest(walk, &manifests.items[i], err));
     return VARVE_OK;

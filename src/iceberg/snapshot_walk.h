@@ -1,8 +1,7 @@
 /* Every file that snapshots name. */
 #pragma once
 
-#include <jansson.h>
-
+#include "avro/schema.h"
 #include "iceberg/metadata.h"
 
 typedef struct {
@@ -13,6 +12,7 @@ typedef struct {
     void *context;
     json_t
         *read; /* an object whose keys are the manifests not to read again; the walk adds to it */
+    vv_avro_schemas *schemas; /* shared by walks, and nothing else */
 } vv_walk;
 
 /* Visits the snapshot's statistics, manifest list, manifests, and live data and delete files. */

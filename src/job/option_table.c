@@ -128,8 +128,9 @@ const vv_option vv_option_table[] = {
     {{"sort-by", "COLUMNS", "Write the rows in this order, so that readers can skip more of them.",
       storage, LIST("compact")},
      FIELD(names, sort_by)},
-    {{"older-than", "DURATION", "Remove the snapshots older than this, such as 12h (default: 7d).",
-      storage, LIST("expire")},
+    {{"older-than", "DURATION",
+      "Remove the snapshots replaced longer ago than this, such as 12h (default: 7d).", storage,
+      LIST("expire")},
      FIELD(duration, older_than)},
 
     {{"at", "SNAPSHOT|TIME",

@@ -27,6 +27,7 @@ void vv_reach_clear(vv_reach *reach) {
     json_decref(reach->needed);
     json_decref(reach->manifests);
     json_decref(reach->suspected);
+    vv_avro_schemas_clear(&reach->schemas);
     free(reach->suspects.items);
     free(reach->folders.items);
     vv_arena_clear(&reach->arena);
@@ -85,8 +86,8 @@ static void visit(void *context, const char *path, bool is_data) {
 static varve_status walk_files(vv_reach *reach, const vv_snapshot *snapshot, path_fn take,
                                varve_error *err) {
     const vv_table *table = reach->table;
-    vv_walk walk = {table->store, table->metadata, visit, &(visitor){reach, take},
-                    reach->manifests};
+    vv_walk walk = {table->store,     table->metadata, visit, &(visitor){reach, take},
+                    reach->manifests, &reach->schemas};
     return vv_snapshot_walk(&walk, snapshot, err);
 }
 

@@ -6,6 +6,7 @@
  * R3. A listing takes only the kinds of file that writers make, in the folders where they do. */
 #pragma once
 
+#include "avro/schema.h"
 #include "table/table.h"
 
 typedef struct {
@@ -13,6 +14,7 @@ typedef struct {
     vv_arena arena;
     json_t *needed;    /* paths, and base names */
     json_t *manifests; /* those that have been read */
+    vv_avro_schemas schemas;
     json_t *suspected; /* the paths in `suspects` */
     VV_VEC(vv_listed) suspects;
     VV_VEC(const char *) folders; /* those that have been listed */
@@ -29,7 +31,7 @@ VV_MUST_USE varve_status vv_reach_snapshots(vv_reach *reach, const bool *goes, v
 VV_MUST_USE varve_status vv_reach_list(vv_reach *reach, int64_t before_ms, varve_error *err);
 
 /* Removes the suspects that are not needed, and counts them in `done`. It carries on past a
- * failure, and reports the first. */
+ * failure, and then reports one. */
 VV_MUST_USE varve_status vv_reach_remove(vv_reach *reach, bool dry_run, varve_upkeep *done,
                                          varve_error *err);
 /* Makes every removal from the listed folders durable, those of a run that was killed too. */

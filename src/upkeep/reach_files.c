@@ -1,5 +1,9 @@
 /* Listing a table's files, and removing those that it does not need. */
 #include "upkeep/reach.h"
+#include "util/threads.h"
+
+/* They only wait for the disk, or the network. */
+enum { REMOVING_THREADS = 8 };
 
 typedef enum { STATE_FILES, METADATA_FILES, DATA_FILES } folder_kind;
 
@@ -59,39 +63,64 @@ varve_status vv_reach_list(vv_reach *reach, int64_t before_ms, varve_error *err)
     return VARVE_OK;
 }
 
-/* A folder that is not empty stays, which is no failure. */
-static varve_status remove_suspect(vv_reach *reach, vv_listed file, bool dry_run,
-                                   varve_upkeep *done, varve_error *err) {
-    vv_store *store = reach->table->store;
-    if (file.folder) {
-        if (!dry_run)
-            (void)store->ops->remove(store, file.path, NULL);
-        return VARVE_OK;
-    }
+typedef struct {
+    uint64_t files, bytes;
+    varve_status status; /* of the first failure */
+    varve_error why;
+} worker_tally;
+
+typedef struct {
+    const vv_reach *reach;
+    bool dry_run;
+    worker_tally *tallies;
+} removal;
+
+static varve_status remove_file(const removal *self, vv_listed file, worker_tally *tally,
+                                varve_error *err) {
+    const vv_table *table = self->reach->table;
     if (!file.modified_ms) {
-        varve_status status = vv_store_size(store, file.path, &file.size, err);
+        varve_status status = vv_store_size(table->store, file.path, &file.size, err);
         if (status)
             return status == VARVE_ENOTFOUND ? VARVE_OK : status;
     }
-    if (!dry_run)
-        VV_CHECK(store->ops->remove(store, file.path, err));
-    done->files_removed++;
-    done->bytes_removed += file.size;
-    if (!dry_run)
-        vv_table_remove_folder_of(reach->table, file.path);
+    if (!self->dry_run) {
+        VV_CHECK(table->store->ops->remove(table->store, file.path, err));
+        vv_table_remove_folder_of(table, file.path);
+    }
+    tally->files++;
+    tally->bytes += file.size;
+    return VARVE_OK;
+}
+
+static varve_status remove_task(void *context, size_t task, unsigned worker, varve_error *err) {
+    const removal *self = context;
+    const vv_listed *file = &self->reach->suspects.items[task];
+    worker_tally *tally = &self->tallies[worker];
+    if (file->folder || vv_reach_needs(self->reach, file->path))
+        return VARVE_OK;
+    varve_status status = remove_file(self, *file, tally, tally->status ? err : &tally->why);
+    tally->status = tally->status ? tally->status : status;
     return VARVE_OK;
 }
 
 varve_status vv_reach_remove(vv_reach *reach, bool dry_run, varve_upkeep *done, varve_error *err) {
-    varve_status first = VARVE_OK;
-    for (size_t i = 0; i < reach->suspects.count; i++) {
-        const vv_listed *file = &reach->suspects.items[i];
-        if (!file->folder && vv_reach_needs(reach, file->path))
-            continue;
-        varve_status status = remove_suspect(reach, *file, dry_run, done, first ? NULL : err);
-        first = first ? first : status;
+    vv_store *store = reach->table->store;
+    removal self = {reach, dry_run, VV_NEW(&reach->arena, worker_tally, REMOVING_THREADS)};
+    varve_status status =
+        vv_parallel(reach->suspects.count, REMOVING_THREADS, remove_task, &self, err);
+    for (const worker_tally *tally = self.tallies; tally < self.tallies + REMOVING_THREADS;
+         tally++) {
+        done->files_removed += tally->files;
+        done->bytes_removed += tally->bytes;
+        if (tally->status)
+            status = vv_fail(err, tally->status, "%s", tally->why.message);
     }
-    return first;
+    /* A folder that is not empty stays, which is no failure. */
+    for (size_t i = 0; i < reach->suspects.count && !dry_run; i++) {
+        if (reach->suspects.items[i].folder)
+            (void)store->ops->remove(store, reach->suspects.items[i].path, NULL);
+    }
+    return status;
 }
 
 varve_status vv_reach_flush(const vv_reach *reach, varve_error *err) {
