@@ -11,6 +11,7 @@
 typedef struct {
     vv_work *work;
     varve_upkeep *done;
+    bool littered; /* it has left a delete file in a copy-on-write table */
 } request;
 
 typedef struct {
@@ -169,7 +170,7 @@ static varve_status rebuild(repairing *self, varve_summary *summary, varve_error
     return vv_reconciled_commit(&self->census, &self->reconciled, plan, summary, err);
 }
 
-static varve_status repair_table(const request *asked, vv_table *table, varve_error *err) {
+static varve_status repair_table(request *asked, vv_table *table, varve_error *err) {
     vv_work *work = asked->work;
     VV_AUTO(repairing)
     self = {work, table, vv_standing_of(table->metadata), {table}, .census = {work, table}};
@@ -180,6 +181,7 @@ static varve_status repair_table(const request *asked, vv_table *table, varve_er
     if (self.news.count && !work->dry_run)
         VV_CHECK(rebuild(&self, &summary, err));
     tell_news(&self);
+    asked->littered = summary.deleted && vv_copies_on_write(&table->settings);
     asked->done->snapshot_id = summary.snapshot_id;
     asked->done->committed |= summary.committed;
     asked->done->rows = summary.rows;
@@ -189,12 +191,17 @@ static varve_status repair_table(const request *asked, vv_table *table, varve_er
 }
 
 static varve_status repair_once(void *context, varve_error *err) {
-    const request *asked = context;
+    request *asked = context;
     VV_OWNED(vv_table) table = NULL;
     VV_CHECK(vv_table_open(asked->work->location, true, &table, err));
     return vv_table_unless_expired(table, repair_table(asked, table, err), err);
 }
 
 varve_status vv_repair(vv_work *work, varve_upkeep *done, varve_error *err) {
-    return vv_patiently(work, repair_once, &(request){work, done}, err);
+    request asked = {work, done};
+    VV_CHECK(vv_patiently(work, repair_once, &asked, err));
+    if (asked.littered)
+        VV_TRY(vv_compact(work, &(vv_compaction){.everything = true}, done, err), err,
+               "the table is repaired, but has a delete file until varve compact succeeds");
+    return VARVE_OK;
 }

@@ -35,10 +35,10 @@ static bool index_applies(const vv_table *table, const vv_snapshot *snapshot) {
            has_same_ids(table, schema, table->settings.order_by);
 }
 
-/* The state before `at`, if it is any use. Orders fall in a rollback, so R2 ends there. */
+/* The state before `at`, if it is any use. Only an ancestor will do: orders fall in a rollback. */
 static vv_standing previous(const vv_table *table, vv_standing at) {
     const vv_metadata *metadata = table->metadata;
-    if (!at.snapshot || made_by(at.snapshot, "rollback"))
+    if (!at.snapshot)
         return (vv_standing){VV_BEHIND};
     const vv_snapshot *older =
         vv_nearest_with_state(metadata, vv_metadata_snapshot(metadata, at.snapshot->parent_id));
