@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import json
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,7 +12,7 @@ from pyiceberg.types import LongType, StringType
 from harness import FAILED, assert_mentions, counts, logged, numbered, varve
 from other_engine import OtherEngine
 
-pytestmark = pytest.mark.filterwarnings("ignore:Delete operation did not match")
+pytestmark = pytest.mark.filterwarnings("ignore:Merge on read is not yet supported")
 
 ORDERED = "--key id --order-by seq --delete-when \"op = 'D'\" --exclude op"
 
@@ -258,7 +259,8 @@ def test_dry_runs_and_readers_are_right_and_write_nothing(t, other, tmp_path):
     assert counts(summary) == (1, 1, 1)
     assert t.listed("get", "2 1") == [{"id": 2, "v": "v2"}, {"id": 1, "v": "theirs"}]
     assert_mentions(varve("get", t.path, "0", status=FAILED).stderr, "no row")
-    (status,) = t.listed("status")
+    status = json.loads(t.do("status", "--json"))
     assert (status["rows"], status["dead_letters"]) == (5, 1)
+    assert len(t.listed("dead-letters")) == 1
     assert t.stored() == before
     assert not any(scratch.iterdir())

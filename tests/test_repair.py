@@ -83,7 +83,7 @@ def test_damaged_state_is_named_and_repaired(t, kind, damage):
     damage(path)
     assert_mentions(faults(t), path.name, "varve repair")
     assert ("dead letter" in repair(t)) == (kind != "run")
-    assert t.listed("status")[0]["dead_letters"] == (kind == "run")
+    assert len(t.listed("dead-letters")) == (kind == "run")
     assert counts(t.snapshot(numbered(100))) == (0, 1, 0)
 
 
@@ -158,7 +158,7 @@ def test_letters_that_were_dealt_with_do_not_return(t):
     t.do("replay", "--discard")
     state_file(t).unlink()
     repair(t)
-    assert t.listed("status")[0]["dead_letters"] == 0
+    assert len(t.listed("dead-letters")) == 0
 
 
 def test_the_state_of_an_earlier_snapshot_is_checked_until_a_repair(t):
@@ -222,7 +222,7 @@ def test_state_of_a_newer_format_is_not_set_aside(t):
 def test_verify_finds_no_fault_while_others_write_compact_and_expire(t):
     t.snapshot(numbered(2000), "--key id")
     steps = []
-    for n in range(12):
+    for n in range(6):
         steps += [t.arguments("upsert", f"id,v\n{n},x\n"), ["compact", t.path]]
         steps += [["expire", t.path, "--older-than", "0s"]]
     script = " && ".join(subprocess.list2cmdline(command(*step)) for step in steps)

@@ -27,7 +27,7 @@ varve_status varve_dead_letters(const char *table, const varve_options *options,
     *out = NULL;
     VV_CHECK(vv_reading_open("dead-letters", table, &options, &view, err));
     VV_CHECK(vv_table_view(view, NULL, err));
-    VV_CHECK(vv_table_load_state(view, err));
+    VV_CHECK(vv_table_load_state_of(view, view->opened_state_id, err));
     VV_CHECK(vv_table_letters(view, &view->arena, &letters, &held.count, err));
     vv_value *values = VV_NEW(&held.arena, vv_value, held.count * COLUMNS);
     for (size_t i = 0; i < held.count; i++)

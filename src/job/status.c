@@ -158,23 +158,6 @@ static void count_rows(const vv_table *table, const varve_options *options, vv_v
     describe_rows(table, live, row);
 }
 
-static varve_status check_file(vv_store *store, const vv_file *file, varve_error *err) {
-    VV_OWNED(vv_object) object = NULL;
-    VV_CHECK(store->ops->open(store, file->path, &object, err));
-    if (object->size != (uint64_t)file->bytes)
-        return vv_fail(err, VARVE_ECORRUPT, "%s is not the size that it was written with",
-                       file->path);
-    return VARVE_OK;
-}
-
-static varve_status check_files(const vv_table *table, varve_error *err) {
-    for (size_t i = 0; i < table->data_count; i++)
-        VV_CHECK(check_file(table->store, &table->data[i].file, err));
-    for (size_t i = 0; i < table->deletes.count; i++)
-        VV_CHECK(check_file(table->store, &table->deletes.items[i], err));
-    return VARVE_OK;
-}
-
 static varve_status describe_state(vv_table *table, vv_standing standing, vv_value *row,
                                    varve_error *err) {
     VV_CHECK(vv_table_check_not_rolled_back(table, err));
@@ -197,7 +180,7 @@ static varve_status describe_contents(vv_table *table, const varve_options *opti
     varve_status state = describe_state(table, vv_standing_of(table->metadata), row, err);
     if (row[ROWS].kind == VV_V_NULL)
         count_rows(table, options, row);
-    VV_CHECK(check_files(table, err));
+    VV_CHECK(vv_table_check_sizes(table, err));
     *remedy = table->settings.ours
                   ? "Writes are stopped, though the rows can be read: run varve repair."
                   : "Varve did not make this table, and only reads it.";

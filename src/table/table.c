@@ -223,6 +223,29 @@ varve_status vv_table_view(vv_table *table, const vv_snapshot *snapshot, varve_e
     return sort_files(table, files, err);
 }
 
+varve_status vv_table_check_size(const vv_table *table, const char *path, int64_t bytes,
+                                 varve_error *err) {
+    uint64_t size = 0;
+    varve_status status = vv_store_size(table->store, path, &size, err);
+    if (status == VARVE_ENOTFOUND)
+        return vv_fail(err, VARVE_ECORRUPT, "%s is missing", path);
+    VV_CHECK(status);
+    if (bytes >= 0 && size != (uint64_t)bytes)
+        return vv_fail(err, VARVE_ECORRUPT, "%s has %" PRIu64 " bytes, and should have %" PRId64,
+                       path, size, bytes);
+    return VARVE_OK;
+}
+
+varve_status vv_table_check_sizes(const vv_table *table, varve_error *err) {
+    for (const vv_data_file *at = table->data; at < table->data + table->data_count; at++)
+        VV_CHECK(vv_table_check_size(table, at->file.path, at->file.bytes, err));
+    for (size_t i = 0; i < table->deletes.count; i++) {
+        const vv_file *file = &table->deletes.items[i];
+        VV_CHECK(vv_table_check_size(table, file->path, file->bytes, err));
+    }
+    return VARVE_OK;
+}
+
 varve_status vv_table_check_ours(const vv_table *table, varve_error *err) {
     if (table->settings.ours)
         return VARVE_OK;

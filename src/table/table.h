@@ -72,6 +72,11 @@ void vv_table_sort_data(vv_table *table);
 /* These fail with VARVE_ECORRUPT. */
 VV_MUST_USE varve_status vv_table_check_ours(const vv_table *table, varve_error *err);
 VV_MUST_USE varve_status vv_table_check_not_rolled_back(const vv_table *table, varve_error *err);
+/* That a file is there with that size, or with any if `bytes` is negative. */
+VV_MUST_USE varve_status vv_table_check_size(const vv_table *table, const char *path, int64_t bytes,
+                                             varve_error *err);
+/* The same for every data and delete file of the view. */
+VV_MUST_USE varve_status vv_table_check_sizes(const vv_table *table, varve_error *err);
 
 /* Whether the newest metadata has let a snapshot go, so that its files may rightly be missing. */
 bool vv_table_has_expired(const vv_table *table, int64_t snapshot_id);

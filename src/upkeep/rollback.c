@@ -15,23 +15,9 @@ typedef struct {
     varve_upkeep *done;
 } rolling_back;
 
-static varve_status check_file(const vv_table *table, const vv_file *file, varve_error *err) {
-    uint64_t size = 0;
-    varve_status status = vv_store_size(table->store, file->path, &size, err);
-    if (status)
-        return status == VARVE_ENOTFOUND ? VARVE_ECORRUPT : status;
-    if (size != (uint64_t)file->bytes)
-        return vv_fail(err, VARVE_ECORRUPT, "%s has %" PRIu64 " bytes, and should have %" PRId64,
-                       file->path, size, file->bytes);
-    return VARVE_OK;
-}
-
 static varve_status load_whole(vv_table *table, const vv_snapshot *target, varve_error *err) {
     VV_CHECK(vv_table_view(table, target, err));
-    for (size_t i = 0; i < table->data_count; i++)
-        VV_CHECK(check_file(table, &table->data[i].file, err));
-    for (size_t i = 0; i < table->deletes.count; i++)
-        VV_CHECK(check_file(table, &table->deletes.items[i], err));
+    VV_CHECK(vv_table_check_sizes(table, err));
     VV_CHECK(vv_table_load_state_of(table, target->id, err));
     VV_CHECK(vv_index_check(table->index, err));
     VV_AUTO(vv_arena) arena = {0};

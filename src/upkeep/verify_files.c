@@ -27,20 +27,11 @@ varve_status vv_note_damage(varve_status status, const char *way_out, vv_problem
     return VARVE_OK;
 }
 
-/* A negative size is not checked. */
 static varve_status check_size(vv_checker *checker, const char *path, int64_t bytes,
                                varve_error *err) {
     if (json_object_get(checker->seen, path))
         return VARVE_OK;
-    vv_store *store = checker->table->store;
-    VV_OWNED(vv_object) object = NULL;
-    varve_status status = store->ops->open(store, path, &object, err);
-    if (status == VARVE_ENOTFOUND)
-        return vv_fail(err, VARVE_ECORRUPT, "%s is missing", path);
-    VV_CHECK(status);
-    if (bytes >= 0 && object->size != (uint64_t)bytes)
-        return vv_fail(err, VARVE_ECORRUPT, "%s has %" PRIu64 " bytes, and should have %" PRId64,
-                       path, object->size, bytes);
+    VV_CHECK(vv_table_check_size(checker->table, path, bytes, err));
     mark_seen(checker, path);
     return VARVE_OK;
 }
@@ -135,8 +126,7 @@ static varve_status check_state_of(vv_checker *checker, const vv_snapshot *snaps
                                    varve_error *err) {
     const vv_table *table = checker->table;
     const char *repaired = vv_metadata_property(table->metadata, VV_REPAIRED_PROPERTY);
-    if (!vv_snapshot_has_state(snapshot) ||
-        snapshot->id == vv_standing_of(table->metadata).state_id ||
+    if (!vv_snapshot_has_state(snapshot) || snapshot->id == table->opened_state_id ||
         (repaired && snapshot->sequence < strtoll(repaired, NULL, 10)))
         return VARVE_OK;
     VV_AUTO(vv_arena) arena = {0};
