@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from harness import FAILED, USAGE, assert_mentions, logged, numbered, varve
-from test_iceberg_format import manifests, newest, newest_path, opened_by_pyiceberg, read_avro
+from other_engine import OtherEngine
+from test_iceberg_format import manifests, newest, newest_path, read_avro
 
 DAY = 24 * 60 * 60
 ALL = "--older-than 0s"
@@ -127,7 +128,7 @@ def test_writes_thin_the_snapshots_and_a_time_in_a_gap_fails(t):
 
 def test_every_kind_of_file_goes_with_its_last_snapshot(t):
     t.snapshot(numbered(50), "--key id")
-    t.snapshot(numbered(48) + "48,x\nbad\n", "--max-errors 1")
+    t.snapshot(numbered(47) + "bad\n48,x\n", "--max-errors 1")
     t.snapshot(numbered(49))
     t.do("compact")
     before = t.stored()
@@ -188,10 +189,11 @@ def test_old_versions_lose_their_names_after_three_days(t):
     assert t.rows() == [(1, 99)]
 
 
+@pytest.mark.filterwarnings("ignore:Merge on read")
 def test_another_engines_tag_stays_and_so_does_what_catching_up_needs(t):
     ids = load(t, "a", "b", "c")
-    opened_by_pyiceberg(t).manage_snapshots().create_tag(ids[0], "audit").commit()
-    opened_by_pyiceberg(t).delete("id = 1")
+    OtherEngine(t).table.manage_snapshots().create_tag(ids[0], "audit").commit()
+    OtherEngine(t).delete("id = 1")
     expire(t, ALL)
     assert kept(t)[:-1] == [ids[0], ids[2]]
     assert t.rows(snapshot_id=ids[0]) == [(1, "a")]
@@ -203,7 +205,7 @@ def test_another_engines_tag_stays_and_so_does_what_catching_up_needs(t):
 def test_a_hole_that_pyiceberg_left_in_the_log_is_a_gap(t):
     ids = load(t, "a", "b", "c")
     middle = newest(t)["snapshots"][1]["timestamp-ms"]
-    opened_by_pyiceberg(t).maintenance.expire_snapshots().by_id(ids[1]).commit()
+    OtherEngine(t).table.maintenance.expire_snapshots().by_id(ids[1]).commit()
     assert "no longer kept" in varve("query", t.path, "--at", iso(middle), status=FAILED).stderr
 
 
@@ -226,7 +228,7 @@ def test_nothing_goes_while_a_kept_snapshot_cannot_be_read(t, damaged):
 
 def test_the_lost_state_of_an_old_snapshot_keeps_only_what_it_may_name(t):
     ids = load(t, "a", "b", "c")
-    opened_by_pyiceberg(t).manage_snapshots().create_tag(ids[0], "audit").commit()
+    OtherEngine(t).table.manage_snapshots().create_tag(ids[0], "audit").commit()
     lost = t.state / f"state/{ids[0]}"
     aside = lost.rename(t.path.parent / "aside")
     let_days_pass(t, 9)
@@ -278,7 +280,7 @@ def holders(t, value):
 def test_the_purge_leaves_no_bound_partition_or_tag(t):
     first = t.snapshot("id,p\n1,keep\n2,zz-secret\n3,zz-secret\n", "--key id --partition-by p")
     t.upsert("id,p\n3,keep\n")
-    opened_by_pyiceberg(t).manage_snapshots().create_tag(first["snapshot_id"], "audit").commit()
+    OtherEngine(t).table.manage_snapshots().create_tag(first["snapshot_id"], "audit").commit()
     plant(t.path / "data/5/5-9.parquet", 0)
     assert holders(t, "zz-secret")
     assert_mentions(varve("erase", t.path, "2").stderr, "audit")
@@ -290,6 +292,19 @@ def test_the_purge_leaves_no_bound_partition_or_tag(t):
     assert all(Path(entry["metadata-file"]).stat().st_size for entry in metadata["metadata-log"])
     assert t.rows() == [(1, "keep"), (3, "keep")]
     t.do("verify")
+
+
+def test_the_purge_takes_named_files_from_any_folder_and_tells_of_those_outside(t):
+    t.upsert("id,v\n1,keep\n", "--key id")
+    other = OtherEngine(t)
+    inside, outside = t.path / "theirs", t.path.parent / "outside"
+    for key, folder in enumerate([inside, outside], 2):
+        other.table.transaction().set_properties(
+            {"write.data.path": str(folder)}
+        ).commit_transaction()
+        other.append((key, "zz-secret"))
+    assert_mentions(varve("erase", t.path, "2", "3").stderr, str(outside))
+    assert (len(list(inside.iterdir())), len(list(outside.iterdir()))) == (0, 1)
 
 
 def test_a_pending_purge_bars_rollback_until_a_write_finishes_it(t):

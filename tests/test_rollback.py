@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 from harness import FAILED, USAGE, assert_mentions, counts, varve
-from test_iceberg_format import newest, opened_by_pyiceberg
+from other_engine import OtherEngine
+from test_iceberg_format import newest
 
 ORDERED = "--key id --order-by seq --delete-when 'v IS NULL'"
 
@@ -88,9 +89,10 @@ def test_a_snapshot_that_has_lost_a_file_is_refused(t, lost):
     assert_mentions(refusal(t, first, FAILED), path.name, "varve log")
 
 
+@pytest.mark.filterwarnings("ignore:Merge on read")
 def test_another_engines_snapshot_can_be_left_but_not_chosen(t):
     first = t.snapshot("id,v\n1,a\n2,b\n", "--key id")["snapshot_id"]
-    opened_by_pyiceberg(t).delete("id = 1")
+    OtherEngine(t).delete("id = 1")
     theirs = newest(t)["current-snapshot-id"]
     rollback(t, first)
     assert "another engine" in refusal(t, theirs, USAGE)

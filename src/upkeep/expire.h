@@ -23,5 +23,6 @@ VV_MUST_USE varve_status vv_purge(vv_work *work, varve_upkeep *done, varve_error
 /* Opens a table for a commit that needs neither its current files nor its state. It must be one of
  * ours, at the place where it was written. */
 VV_MUST_USE varve_status vv_open_metadata(const vv_work *work, vv_table **out, varve_error *err);
-/* Sets the snapshot and the rows of `done` to those of the metadata's current snapshot. */
+/* Sets the snapshot and the rows of `done` to those of the metadata's current snapshot. Another
+ * engine's states no count of rows. */
 void vv_tell_current(const vv_metadata *metadata, varve_upkeep *done);

@@ -59,24 +59,20 @@ static varve_status add_clean_snapshot(purging *self, varve_error *err) {
     return vv_snapshot_add(table->store, table->metadata, &plan, &self->written, err);
 }
 
-static void keep_only_current(vv_table *table) {
-    size_t count = 0;
-    const vv_snapshot *snapshots = vv_metadata_snapshots(table->metadata, &count);
-    bool *goes = VV_NEW(&table->arena, bool, count);
-    for (size_t i = 0; i < count; i++)
-        goes[i] = &snapshots[i] != vv_metadata_current(table->metadata);
-    vv_history_remove(table->metadata, goes);
-    vv_history_trim_versions(table->metadata, 0);
-}
-
 /* A dry run counts what the current snapshot does not need. */
 static varve_status replace_history(purging *self, varve_error *err) {
     vv_table *table = self->table;
     bool dry_run = self->work->dry_run;
     if (!dry_run)
         VV_CHECK(add_clean_snapshot(self, err));
-    keep_only_current(table);
-    VV_CHECK(vv_reach_snapshots(&self->reach, NULL, err));
+    size_t count = 0;
+    const vv_snapshot *snapshots = vv_metadata_snapshots(table->metadata, &count);
+    bool *goes = VV_NEW(&table->arena, bool, count);
+    for (size_t i = 0; i < count; i++)
+        goes[i] = &snapshots[i] != vv_metadata_current(table->metadata);
+    VV_CHECK(vv_reach_snapshots(&self->reach, goes, err));
+    vv_history_remove(table->metadata, goes);
+    vv_history_trim_versions(table->metadata, 0);
     return dry_run ? VARVE_OK : table->catalog->ops->swap(table->catalog, table->metadata, err);
 }
 
@@ -124,6 +120,10 @@ static varve_status purge(purging *self, varve_upkeep *done, varve_error *err) {
     for (size_t i = 0; i < self->ref_count; i++)
         vv_notice(&work->report, "the tag or branch %s %s with its snapshot",
                   vv_show_name(self->refs[i].name).text, work->dry_run ? "would go" : "has gone");
+    if (self->reach.outside)
+        vv_notice(&work->report,
+                  "files outside the table's folder stay, and may hold erased values; one is %s",
+                  self->reach.outside);
 
     vv_catalog *catalog = self->table->catalog;
     vv_tidying everything = {.thorough = true, .dry_run = work->dry_run};

@@ -69,8 +69,12 @@ static void need(vv_reach *reach, const char *path) {
 
 static void suspect(vv_reach *reach, const char *path) {
     const char *own = vv_reach_own_path(reach->table, &reach->arena, path);
-    if (own && !vv_reach_needs(reach, own))
+    if (vv_reach_needs(reach, own ? own : path))
+        return;
+    if (own)
         vv_reach_suspect(reach, (vv_listed){own});
+    else if (!reach->outside)
+        reach->outside = vv_arena_strdup(&reach->arena, path);
 }
 
 static void visit(void *context, const char *path, bool is_data) {

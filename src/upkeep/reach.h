@@ -18,6 +18,7 @@ typedef struct {
     json_t *suspected; /* the paths in `suspects` */
     VV_VEC(vv_listed) suspects;
     VV_VEC(const char *) folders; /* those that have been listed */
+    const char *outside;          /* a file that would be a suspect but for R2, or NULL */
 } vv_reach;
 
 /* Borrows `table`. */
