@@ -76,6 +76,13 @@ if(VARVE_TESTS)
     add_test(NAME ${name} COMMAND ${name})
   endforeach()
 
+  # The command again, around a store that fails on request and with syncs that a test can watch.
+  file(GLOB FAULT_SOURCES CONFIGURE_DEPENDS tests/fault/*.c)
+  add_executable(varve_faulty ${CLI_SOURCES} ${FAULT_SOURCES})
+  target_link_libraries(varve_faulty PRIVATE varve_internal)
+  target_link_options(varve_faulty PRIVATE LINKER:--wrap=vv_store_open,--wrap=vv_parallel)
+  set_target_properties(varve_faulty PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
+
   file(GLOB PUBLIC_HEADERS CONFIGURE_DEPENDS include/varve/*.h)
   add_test(NAME exports COMMAND ${PROJECT_SOURCE_DIR}/scripts/check-exports.sh
                                 $<TARGET_FILE:varve> ${PUBLIC_HEADERS})

@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "fault_cases")
 
 from harness import VARVE, Table  # noqa: E402
 

@@ -16,7 +16,8 @@ import pytest
 from harness import FAILED, ROOT, TIME_LIMIT, USAGE, Table, command, counts, numbered, varve
 
 COMMANDS = ["snapshot", "upsert", "query", "get", "changes", "log", "status"]
-COMMANDS += ["alter", "dead-letters", "replay", "demo", "help"]
+COMMANDS += ["alter", "dead-letters", "replay", "compact", "expire", "verify", "repair", "rollback"]
+COMMANDS += ["erase", "demo", "help"]
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +75,11 @@ def test_the_manual_has_every_command_and_flag():
         ("snapshot t d.csv --key a --key b", "given twice"),
         ("snapshot t d.csv --dry-run=maybe", "true or false"),
         ("snapshot t", "INPUT is missing"),
+        ("rollback t", "SNAPSHOT is missing"),
+        ("erase t", "--keys-from"),
+        ("expire t --older-than 7", "such as 90s"),
+        ("verify t --dry-run", "not of verify"),
+        ("alter t --write-mode copy-on-read", "merge-on-read or copy-on-write"),
         ("log", "TABLE is missing"),
         ("query t SELECT 1", "needs quotes"),
         ("log t --json --output csv", "contradict"),

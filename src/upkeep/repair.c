@@ -194,7 +194,9 @@ static varve_status repair_once(void *context, varve_error *err) {
     request *asked = context;
     VV_OWNED(vv_table) table = NULL;
     VV_CHECK(vv_table_open(asked->work->location, true, &table, err));
-    return vv_table_unless_expired(table, repair_table(asked, table, err), err);
+    VV_CHECK(vv_table_unless_expired(table, repair_table(asked, table, err), err));
+    bool leaves_hint = asked->work->dry_run || asked->done->committed;
+    return leaves_hint ? VARVE_OK : table->catalog->ops->settle(table->catalog, err);
 }
 
 varve_status vv_repair(vv_work *work, varve_upkeep *done, varve_error *err) {
