@@ -135,6 +135,81 @@ def test_a_gap_in_numbered_parts_is_refused(t):
     assert_mentions(t.refuse("snapshot", save_parts(t, [0, 1, 3]), "--key id"), "part-00002.csv")
 
 
+def test_a_lost_first_part_is_a_gap(t):
+    assert_mentions(t.refuse("snapshot", save_parts(t, [1, 2]), "--key id"), "part-00000.csv")
+
+
+def test_a_record_count_vouches_for_parts_with_a_gap(t):
+    folder = save_parts(t, [0, 1, 3])
+    assert_mentions(t.refuse("snapshot", folder, "--key id"), "--expect-rows")
+    assert_mentions(t.refuse("snapshot", folder, "--key id --expect-rows 40"), "30 records")
+    assert t.snapshot(folder, "--key id --expect-rows 30")["inserted"] == 30
+
+
+def test_a_dump_that_spark_has_not_finished_is_refused(t):
+    folder = save_parts(t, [0, 1])
+    t.file(numbered(5, start=20), "export/_temporary/0/part-00002.csv")
+    assert_mentions(t.refuse("snapshot", folder, "--key id"), "_temporary", "--expect-rows")
+    t.file("", "export/_SUCCESS")
+    assert t.snapshot(folder, "--key id")["inserted"] == 20
+
+
+@pytest.mark.parametrize(
+    ("marker", "kind"),
+    [
+        ("_delta_log/0.json", "Delta"),
+        (".hoodie/hoodie.properties", "Hudi"),
+        ("metadata/00001-a.metadata.json", "Iceberg"),
+    ],
+)
+def test_the_folder_of_a_lake_table_is_no_input(t, marker, kind):
+    t.file("{}", f"export/{marker}")
+    assert_mentions(t.refuse("upsert", save_parts(t, [0]), "--key id"), kind)
+
+
+@pytest.mark.parametrize("name", ["day.csv.bak", "day.csv~", "next.csv.tmp", "next.csv.PART"])
+def test_a_leftover_file_is_read_only_when_named(t, name):
+    folder = t.file("id,wood\n1,oak\n", "drop/day.csv").parent
+    leftover = t.file("id,wood\n1,as", f"drop/{name}")
+    assert_mentions(t.refuse("upsert", folder, "--key id"), name)
+    assert t.upsert(leftover, "--key id")["inserted"] == 1
+
+
+def test_dms_folders_of_two_tables_are_not_merged(t):
+    logs = t.file("id,name\n1,oak\n", "mill/logs/LOAD00000001.csv").parent
+    staff = t.file("id,name\n2,Ines\n", "mill/staff/LOAD00000001.csv").parent
+    assert_mentions(t.refuse("upsert", logs.parent, "--key id"), "logs", "staff", "two tables")
+    assert t.upsert((logs, staff), "--key id")["inserted"] == 2
+
+
+def test_values_in_folder_names_are_not_lost_silently(t):
+    north = t.file("id\n1\n", "yards/yard=north/a.csv").parent
+    t.file("id\n2\n", "yards/yard=north/more/b.csv")
+    t.file("id\n3\n", "yards/yard=south/a.csv")
+    assert not t.run("upsert", north, "--key id").stderr
+    assert_mentions(t.run("upsert", north.parent).stderr, "yard=south", "adds no column")
+
+
+@pytest.mark.parametrize(
+    "rounded",
+    ["id\n4.00638E+12\n", "id;v\n4,00638E+12;\n", pa.table({"id": [float(2**60 + 1)]})],
+    ids=["spreadsheet", "decimal-comma", "double"],
+)
+def test_a_key_that_was_rounded_names_no_row(t, rounded):
+    t.upsert("id\n4006381333931\n", "--key id")
+    assert_mentions(t.refuse("upsert", rounded), '"id"', "last digits")
+    assert t.upsert("id\n4.006381333931E+12\n")["unchanged"] == 1
+    assert t.upsert(pa.table({"id": [4006381333931.0]}))["unchanged"] == 1
+
+
+def test_a_misfit_names_only_flags_that_help(t):
+    t.upsert("id,price\n1,4.50\n", "--key id")
+    assert "--null" not in t.refuse("upsert", "id,price\nx,4.50\n")
+    quoted = [{"id": 1, "price": "4.75"}]
+    assert_mentions(t.refuse("upsert", quoted), "--schema declares")
+    assert t.upsert(quoted, "--schema 'price DECIMAL(18,2)'")["updated"] == 1
+
+
 def test_an_empty_folder_is_refused(t, tmp_path):
     t.snapshot(numbered(3), "--key id")
     (tmp_path / "export").mkdir()

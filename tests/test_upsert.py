@@ -191,6 +191,12 @@ def test_a_wrong_delete_condition_creates_nothing(t, condition):
     assert t.stored() == {}
 
 
+@pytest.mark.parametrize("condition", ["act = ", "act IN ('drop'", "act = 'drop' FROM t"])
+def test_a_syntax_error_speaks_only_of_what_was_typed(t, condition):
+    flags = f'--key id --delete-when "{condition}"'
+    assert ")" not in t.refuse("upsert", batch(put(1, 1, "ash")), flags, status=USAGE)
+
+
 def test_a_column_absent_from_a_change_is_null_unless_partial(t):
     t.upsert("id,wood,bay\n1,ash,B1\n2,yew,B2\n", "--key id")
     t.upsert("id,bay\n1,B7\n")

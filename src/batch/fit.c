@@ -19,10 +19,15 @@ vv_fit vv_fit_refuse(const vv_fitting *f, const char *cause) {
                : f->field->kind == VV_MAP ? "the map"
                                           : "the struct";
     vv_shown value = show_value(f->value);
+    /* --null never touches a key. */
+    const char *as_null =
+        f->field->required
+            ? ""
+            : vv_arena_printf(&arena, "if it means NULL, pass --null %s; otherwise ", value.text);
     (void)snprintf(f->why->text, sizeof f->why->text,
-                   "%s does not fit %s%s%s; if it means NULL, pass --null %s; otherwise change the "
-                   "type with varve alter, or with --schema for a new table",
-                   value.text, type, cause ? ": " : "", cause ? cause : "", value.text);
+                   "%s does not fit %s%s%s; %schange the type with varve alter, or with --schema "
+                   "for a new table",
+                   value.text, type, cause ? ": " : "", cause ? cause : "", as_null);
     return VV_MISFIT;
 }
 
@@ -34,6 +39,11 @@ vv_fit vv_fit_outgrown(const vv_fitting *f, const char *cause) {
 vv_fit vv_fit_unsettled(const vv_fitting *f, const char *doubt) {
     (void)snprintf(f->why->text, sizeof f->why->text, "%s %s", show_value(f->value).text, doubt);
     return VV_FITS_LATER;
+}
+
+vv_fit vv_fit_unusable(const vv_fitting *f, const char *fault) {
+    vv_fit_unsettled(f, fault);
+    return VV_MISFIT;
 }
 
 vv_str vv_fit_text(const vv_fitting *f) {

@@ -1,3 +1,5 @@
+#include <math.h>
+
 #include "batch/fitting.h"
 
 static bool is_real(const vv_field *field) {
@@ -54,6 +56,24 @@ static vv_fit refuse_text(const vv_fitting *f, vv_str text) {
     return vv_fit_refuse(f, NULL);
 }
 
+/* How a spreadsheet shows a number of twelve digits or more: six at most, as in 1.23457E+12. */
+static bool is_abridged(vv_str text) {
+    enum { SHORTEST = sizeof "1.2E+11" - 1, LONGEST = sizeof "1.23457E+11" - 1 };
+    if (text.len < SHORTEST || text.len > LONGEST || (text.data[1] != '.' && text.data[1] != ','))
+        return false;
+    const char *exponent = text.data + text.len - strlen("E+11");
+    return memcmp(exponent, "E+", 2) == 0 && memcmp(exponent, "E+11", 4) >= 0;
+}
+
+/* A key that was rounded on its way here would name another row. */
+static bool is_rounded_key(const vv_fitting *f) {
+    if (!f->field->required || is_real(f->field))
+        return false;
+    if (f->value->kind == VV_V_DOUBLE)
+        return isfinite(f->value->real) && fabs(f->value->real) >= 0x1p53;
+    return f->value->kind == VV_V_CELL && is_abridged(f->value->text);
+}
+
 static vv_fit fit_text(const vv_fitting *f) {
     vv_str text = vv_fit_text(f);
     double special = 0;
@@ -69,7 +89,9 @@ static vv_fit fit_text(const vv_fitting *f) {
     const vv_number *number = &read.number[!read.valid[0]];
     if (!vv_fit_declared(f)) {
         if (f->value->kind == VV_V_STRING)
-            return vv_fit_refuse(f, "it is a string");
+            return vv_fit_refuse(
+                f,
+                "it is a string, which is read as a number only once --schema declares the column");
         if (number->looks & VV_LOOKS_PADDED)
             return vv_fit_refuse(f, "as a number it would lose a leading zero, sign or point");
         if (f->value->kind == VV_V_CELL && number->looks == (VV_LOOKS_CODE | VV_LOOKS_EXPONENT) &&
@@ -82,6 +104,9 @@ static vv_fit fit_text(const vv_fitting *f) {
 }
 
 vv_fit vv_fit_number(const vv_fitting *f) {
+    if (is_rounded_key(f))
+        return vv_fit_unusable(f, "may have lost its last digits to a spreadsheet or a "
+                                  "floating-point type: export the key as text or an integer");
     switch (f->value->kind) {
     case VV_V_EXACT: {
         vv_number number = vv_number_of_exact(f->value->exact, f->value->scale);

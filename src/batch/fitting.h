@@ -22,6 +22,8 @@ vv_fit vv_fit_refuse(const vv_fitting *f, const char *cause) __attribute__((cold
 vv_fit vv_fit_outgrown(const vv_fitting *f, const char *cause) __attribute__((cold));
 /* For a value that has two meanings. `doubt` continues the value. */
 vv_fit vv_fit_unsettled(const vv_fitting *f, const char *doubt) __attribute__((cold));
+/* For a value that no other type or flag would mend. `fault` continues the value. */
+vv_fit vv_fit_unusable(const vv_fitting *f, const char *fault) __attribute__((cold));
 
 /* The text of a cell, string or JSON number; a declared field takes it without outer blanks. */
 vv_str vv_fit_text(const vv_fitting *f);

@@ -143,8 +143,11 @@ static varve_status decode_input(vv_decoding *decoding, varve_error *err) {
 varve_status vv_decode(const vv_inputs *inputs, const vv_decode_config *config, const vv_sink *sink,
                        varve_error *err) {
     VV_OWNED(vv_unwrap) unwrap = config->changes ? vv_unwrap_new(config, sink) : NULL;
-    if (!config->changes)
+    if (!config->changes && !config->counted) {
+        VV_CHECK(vv_inputs_check_written(inputs, err));
         VV_CHECK(vv_inputs_check_parts(inputs, err));
+    }
+    const vv_input *partitioned = vv_inputs_find_partitioned(inputs);
     uint32_t next_chunk = 0;
     for (size_t i = 0; i < inputs->count; i++) {
         vv_decoding decoding = {.config = config,
@@ -152,6 +155,9 @@ varve_status vv_decode(const vv_inputs *inputs, const vv_decode_config *config, 
                                 .input_number = i,
                                 .sink = unwrap ? vv_unwrap_sink(unwrap) : sink,
                                 .next_chunk = next_chunk};
+        if (decoding.input == partitioned)
+            vv_decode_notice(&decoding, "a folder named column=value adds no column: only what "
+                                        "is inside the files is read");
         VV_CHECK(decode_input(&decoding, err));
         next_chunk = decoding.next_chunk;
     }

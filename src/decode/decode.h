@@ -22,6 +22,7 @@ typedef struct {
     size_t known_count;
     bool keyed;               /* rows of delimiters alone are then skipped */
     bool changes;             /* a feed of changes, which may have envelopes, rather than a dump */
+    bool counted;             /* the caller knows the number of records, and so sees a lost part */
     const char *envelope;     /* "none" for bare rows */
     const char *source_table; /* changes to other tables are skipped */
     unsigned threads;

@@ -46,6 +46,7 @@ static vv_decode_config decode_config(vv_attempt *attempt) {
         .known_count = known.count,
         .keyed = !attempt->columns.keyless,
         .changes = job->mode != VV_SNAPSHOT,
+        .counted = job->options->expect_rows.given,
         .envelope = settings->envelope,
         .source_table = settings->source_table,
         .threads = job->work.threads,

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "source/folder.h"
 #include "source/names.h"
 #include "util/system.h"
 
@@ -104,6 +105,7 @@ static varve_status add_below(vv_inputs *inputs, const char *folder, int depth, 
     if (depth > MAX_FOLDER_DEPTH)
         return vv_fail(err, VARVE_EREFUSED, "%s: folders nest more than %d deep, or a link loops",
                        folder, MAX_FOLDER_DEPTH);
+    VV_CHECK(vv_folder_check_plain(folder, err));
     VV_AUTO(vv_arena) arena = {0};
     const char **names = NULL;
     size_t count = 0;
@@ -144,6 +146,7 @@ static varve_status add_folder(vv_inputs *inputs, const char *folder, varve_erro
         return vv_fail(err, VARVE_EREFUSED,
                        "%s holds no files (names that start with \".\" or \"_\" do not count)",
                        folder);
+    VV_CHECK(vv_folder_check_files(inputs->items + first, inputs->count - first, err));
     move_loads_first(inputs->items + first, inputs->count - first);
     return VARVE_OK;
 }

@@ -19,7 +19,8 @@ typedef struct {
 /* Files keep the order given. A folder gives the files below it in name order, DMS's LOAD* files
  * first, without hidden names and those that start with "_". Where a folder's names differ only in
  * their numbers, 2 comes before 10. Standard input ("-") and pipes are copied to scratch files in
- * `temp_dir`. A folder with no file is VARVE_EREFUSED. A failure leaves `out` empty. */
+ * `temp_dir`. A folder with no file, or one that source/folder.h objects to, is VARVE_EREFUSED. A
+ * failure leaves `out` empty. */
 VV_MUST_USE varve_status vv_inputs_open(const char *const *arguments, size_t count,
                                         const char *temp_dir, vv_inputs *out, varve_error *err);
 /* Adds an input that holds a copy of `bytes`. */
@@ -30,6 +31,10 @@ VV_MUST_USE varve_status vv_inputs_add_unpacked(vv_inputs *inputs, const vv_inpu
                                                 const char *temp_dir, varve_error *err);
 /* Refuses a dump whose numbered parts have a gap, naming what is missing. */
 VV_MUST_USE varve_status vv_inputs_check_parts(const vv_inputs *inputs, varve_error *err);
+/* Refuses a dump that Spark or Hadoop has not finished writing. */
+VV_MUST_USE varve_status vv_inputs_check_written(const vv_inputs *inputs, varve_error *err);
+/* An input whose folder differs from the first's in the value of a `column=value`; else NULL. */
+const vv_input *vv_inputs_find_partitioned(const vv_inputs *inputs);
 /* Refuses an input that has changed since it was first opened, as one still being written does. */
 VV_MUST_USE varve_status vv_inputs_check_unchanged(const vv_inputs *inputs, varve_error *err);
 void vv_inputs_clear(vv_inputs *inputs);

@@ -195,11 +195,19 @@ static int by_series(const void *left, const void *right) {
     return order ? order : (a->value > b->value) - (a->value < b->value);
 }
 
+/* Hadoop and Spark count from part-00000. */
+static bool counts_from_zero(const part_number *number) {
+    enum { HADOOP_DIGITS = 5 };
+    const char *slash = strrchr(number->name, '/');
+    return number->labelled && number->width == HADOOP_DIGITS && !number->total &&
+           strncmp(slash ? slash + 1 : number->name, "part-", strlen("part-")) == 0;
+}
+
 /* Numbers with no label count parts only if they start at 0 or 1 and at least half are there:
  * otherwise they are years, shops or accounts. */
 static varve_status check_series(const part_number *numbers, size_t count, varve_error *err) {
     const part_number *first = &numbers[0];
-    uint64_t start = VV_MIN(first->value, 1);
+    uint64_t start = counts_from_zero(first) ? 0 : VV_MIN(first->value, 1);
     uint64_t span = VV_MAX(numbers[count - 1].value + 1 - start, first->total);
     uint64_t present = 0;
     uint64_t missing = start;
@@ -217,8 +225,8 @@ static varve_status check_series(const part_number *numbers, size_t count, varve
                    first->width, missing);
     return vv_fail(err, VARVE_EREFUSED,
                    "the dump has a gap in its numbered parts: %.*s%s%s is missing (%" PRIu64
-                   " of %" PRIu64 " parts are there); if the numbers do not count parts, rename "
-                   "the files",
+                   " of %" PRIu64 " parts are there); if the dump is whole, give its "
+                   "number of records with --expect-rows",
                    first->at, first->name, digits, first->name + first->at + first->width, present,
                    span);
 }

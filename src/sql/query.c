@@ -162,8 +162,8 @@ static varve_status start(query *self, const vv_query_table *table, const char *
     return vv_session_run(session, &casting, err);
 }
 
-static varve_status fetch(void *self, vv_chunk *out, varve_error *err) {
-    return vv_chunk_fetch(out, &((query *)self)->session, err);
+static varve_status fetch(void *self, vv_picked *out, varve_error *err) {
+    return vv_picked_fetch(out, &((query *)self)->session, err);
 }
 
 static void close_query(void *argument) {
@@ -186,6 +186,6 @@ varve_status vv_query(const vv_db_config *config, const vv_query_table *table, c
         return status;
     }
     *out = vv_reader_new(
-        &(vv_chunk_source){self, &self->schema, "the query", VARVE_EUSAGE, fetch, close_query});
+        &(vv_picked_source){self, &self->schema, "the query", VARVE_EUSAGE, fetch, close_query});
     return VARVE_OK;
 }

@@ -44,13 +44,13 @@ static varve_status start(input *in, varve_error *err) {
     return vv_session_run(&in->session, &q, err);
 }
 
-static varve_status advance(input *in, vv_chunk *out, varve_error *err) {
+static varve_status advance(input *in, vv_picked *out, varve_error *err) {
     if (!in->session.connection)
         VV_CHECK(start(in, err));
-    return vv_chunk_fetch(out, &in->session, err);
+    return vv_picked_fetch(out, &in->session, err);
 }
 
-static varve_status fetch(void *self, vv_chunk *out, varve_error *err) {
+static varve_status fetch(void *self, vv_picked *out, varve_error *err) {
     input *in = self;
     varve_status status = advance(in, out, err);
     /* The fault may be a single string, which makes a bad record of one row only. */
@@ -97,7 +97,7 @@ varve_status vv_read_input(vv_db *db, const char *local_path, const char *name, 
     in->name = vv_arena_strdup(&in->arena, name);
     VV_OWNED(vv_reader)
     reader = vv_reader_new(
-        &(vv_chunk_source){in, &in->schema, in->name, VARVE_EREFUSED, fetch, close_input});
+        &(vv_picked_source){in, &in->schema, in->name, VARVE_EREFUSED, fetch, close_input});
     VV_TRY(vv_footer_read(&in->footer, local_path, VARVE_EREFUSED, err), err, "%s", name);
     VV_TRY(vv_footer_schema(&in->footer, VARVE_EREFUSED, &in->arena, &in->schema, err), err, "%s",
            name);

@@ -75,14 +75,14 @@ static varve_status start(data_file *f, varve_error *err) {
     return vv_session_run(&f->session, &q, err);
 }
 
-static varve_status advance(data_file *f, vv_chunk *out, varve_error *err) {
+static varve_status advance(data_file *f, vv_picked *out, varve_error *err) {
     if (!f->running || f->next_row == f->end_row) {
-        vv_chunk_clear(out);
+        vv_picked_clear(out);
         if (f->picking ? f->wanted == f->wanted_end : f->running || !f->footer.rows)
             return VARVE_OK;
         VV_CHECK(start(f, err));
     }
-    VV_CHECK(vv_chunk_fetch(out, &f->session, err));
+    VV_CHECK(vv_picked_fetch(out, &f->session, err));
     uint64_t first = f->next_row;
     f->next_row += out->count;
     const int64_t *positions =
@@ -99,7 +99,7 @@ static varve_status advance(data_file *f, vv_chunk *out, varve_error *err) {
     return VARVE_OK;
 }
 
-static varve_status fetch(void *self, vv_chunk *out, varve_error *err) {
+static varve_status fetch(void *self, vv_picked *out, varve_error *err) {
     data_file *f = self;
     varve_status status = advance(f, out, err);
     if (!status)
@@ -142,7 +142,7 @@ varve_status vv_read_data(vv_db *db, const char *local_path, const vv_field *sch
         return vv_wrap(err, status, "%s", local_path);
     }
     *out = vv_reader_new(
-        &(vv_chunk_source){f, &f->schema, f->path, VARVE_ECORRUPT, fetch, close_file});
+        &(vv_picked_source){f, &f->schema, f->path, VARVE_ECORRUPT, fetch, close_file});
     return VARVE_OK;
 }
 
@@ -153,7 +153,7 @@ varve_status vv_read_row_count(const char *local_path, uint64_t *rows, varve_err
     return VARVE_OK;
 }
 
-static varve_status report_deletes(const data_file *f, const vv_chunk *rows, vv_deleted_fn deleted,
+static varve_status report_deletes(const data_file *f, const vv_picked *rows, vv_deleted_fn deleted,
                                    void *context, varve_error *err) {
     duckdb_vector path_vector = duckdb_data_chunk_get_vector(rows->chunk, 0);
     duckdb_vector position_vector = duckdb_data_chunk_get_vector(rows->chunk, 1);
@@ -178,7 +178,7 @@ varve_status vv_read_deletes(vv_db *db, const char *const *local_paths, size_t c
                              vv_deleted_fn deleted, void *context, varve_error *err) {
     for (size_t i = 0; i < count; i++) {
         VV_AUTO(data_file) f = {0};
-        VV_AUTO(vv_chunk) rows = {0};
+        VV_AUTO(vv_picked) rows = {0};
         VV_TRY(open_file(&f, db, local_paths[i], vv_delete_schema(), err), err, "%s",
                local_paths[i]);
         VV_CHECK(fetch(&f, &rows, err));

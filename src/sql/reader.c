@@ -6,7 +6,7 @@
 #include "util/text.h"
 
 struct vv_reader {
-    vv_chunk_source source;
+    vv_picked_source source;
     pthread_mutex_t lock; /* guards the source and the rest */
     uint64_t blocks, rows;
     bool ended;
@@ -15,13 +15,13 @@ struct vv_reader {
 };
 
 struct vv_block_state {
-    vv_chunk rows;
+    vv_picked rows;
     vv_arena arena;
     const vv_vector *vectors;
     size_t columns;
 };
 
-varve_status vv_chunk_fetch(vv_chunk *out, vv_session *session, varve_error *err) {
+varve_status vv_picked_fetch(vv_picked *out, vv_session *session, varve_error *err) {
     out->count = 0;
     out->picked = false;
     VV_CHECK(vv_session_fetch(session, &out->chunk, err));
@@ -29,12 +29,12 @@ varve_status vv_chunk_fetch(vv_chunk *out, vv_session *session, varve_error *err
     return VARVE_OK;
 }
 
-void vv_chunk_clear(vv_chunk *chunk) {
+void vv_picked_clear(vv_picked *chunk) {
     duckdb_destroy_data_chunk(&chunk->chunk);
     chunk->count = 0;
 }
 
-vv_reader *vv_reader_new(const vv_chunk_source *source) {
+vv_reader *vv_reader_new(const vv_picked_source *source) {
     vv_reader *reader = vv_alloc(1, sizeof *reader);
     reader->source = *source;
     pthread_mutex_init(&reader->lock, NULL);
@@ -46,7 +46,7 @@ const vv_field *vv_reader_schema(const vv_reader *reader) {
 }
 
 static varve_status take_chunk(vv_reader *reader, vv_block *block, varve_error *err) {
-    vv_chunk *rows = &block->state->rows;
+    vv_picked *rows = &block->state->rows;
     while (!reader->status && !reader->ended && !rows->count) {
         reader->status = reader->source.fetch(reader->source.self, rows, &reader->failure);
         reader->ended = !rows->chunk;
@@ -66,7 +66,7 @@ varve_status vv_reader_next(vv_reader *reader, vv_block *block, varve_error *err
         block->state = vv_alloc(1, sizeof *block->state);
     struct vv_block_state *state = block->state;
     block->rows = 0;
-    vv_chunk_clear(&state->rows);
+    vv_picked_clear(&state->rows);
     vv_arena_reset(&state->arena);
     pthread_mutex_lock(&reader->lock);
     varve_status status = take_chunk(reader, block, err);
@@ -74,7 +74,7 @@ varve_status vv_reader_next(vv_reader *reader, vv_block *block, varve_error *err
     if (status || !block->rows)
         return status;
 
-    const vv_chunk_source *source = &reader->source;
+    const vv_picked_source *source = &reader->source;
     const vv_field *misfit = NULL;
     state->columns = source->schema->count;
     state->vectors = vv_vectors_new(&state->arena, state->rows.chunk, source->schema, &misfit);
@@ -101,7 +101,7 @@ void vv_block_row(const vv_block *block, size_t row, vv_arena *arena, vv_value *
 
 void vv_block_clear(vv_block *block) {
     if (block->state) {
-        vv_chunk_clear(&block->state->rows);
+        vv_picked_clear(&block->state->rows);
         vv_arena_clear(&block->state->arena);
         free(block->state);
     }

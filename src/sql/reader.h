@@ -10,7 +10,7 @@ typedef struct {
     size_t count;
     bool picked; /* they are those of `picks`, rather than all */
     uint16_t picks[VV_VECTOR_ROWS];
-} vv_chunk;
+} vv_picked;
 
 typedef struct {
     void *self;
@@ -18,12 +18,12 @@ typedef struct {
     const char *name; /* for messages */
     varve_status blame;
     /* Replaces what `out` holds. One thread at a time, and never after the end or a failure. */
-    varve_status (*fetch)(void *self, vv_chunk *out, varve_error *err);
+    varve_status (*fetch)(void *self, vv_picked *out, varve_error *err);
     void (*close)(void *self);
-} vv_chunk_source;
+} vv_picked_source;
 
 /* The reader owns `source->self`. */
-vv_reader *vv_reader_new(const vv_chunk_source *source);
+vv_reader *vv_reader_new(const vv_picked_source *source);
 /* Replaces `out` with the whole of the session's next chunk. */
-VV_MUST_USE varve_status vv_chunk_fetch(vv_chunk *out, vv_session *session, varve_error *err);
-void vv_chunk_clear(vv_chunk *chunk);
+VV_MUST_USE varve_status vv_picked_fetch(vv_picked *out, vv_session *session, varve_error *err);
+void vv_picked_clear(vv_picked *chunk);

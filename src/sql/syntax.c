@@ -147,9 +147,14 @@ varve_status vv_syntax_check_expression(vv_session *session, const char *express
     VV_SQL(&enclosed, "SELECT (");
     vv_sql_checked(&enclosed, expression);
     VV_SQL(&enclosed, ")");
-    VV_CHECK(parse(session, &enclosed, &root, err));
+    varve_status status = parse(session, &enclosed, &root, err);
+    if (status) {
+        /* The error of the bare form, if it has one, speaks only of what the user typed. */
+        VV_CHECK(parse(session, &bare, &bare_root, err));
+        return vv_fail(err, status, "a condition must be one expression");
+    }
     mentions m = {.arena = arena, .columns = columns};
-    varve_status status = visit_expression(&m, root, err);
+    status = visit_expression(&m, root, err);
     free(m.variables.items);
     VV_CHECK(status);
     VV_CHECK(parse(session, &bare, &bare_root, err));

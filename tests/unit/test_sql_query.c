@@ -145,7 +145,7 @@ static void a_condition_is_one_expression(void **state) {
     vv_condition *condition = NULL;
     for (size_t i = 0; i < VV_COUNT(wrong); i++)
         assert_fails(vv_condition_open(b->db, wrong[i], &condition, &err), VARVE_EUSAGE,
-                     "the condition");
+                     "--delete-when");
 }
 
 enum { ROWS = 5000 };

@@ -1,0 +1,112 @@
+#include "source/folder.h"
+
+#include <dirent.h>
+#include <strings.h>
+#include <unistd.h>
+
+static bool ends_with(const char *name, const char *end) {
+    size_t len = strlen(name), end_len = strlen(end);
+    return len > end_len && strcasecmp(name + len - end_len, end) == 0;
+}
+
+static size_t folder_length(const vv_input *input) {
+    return (size_t)(vv_input_base_name(input) - input->name);
+}
+
+static bool holds(vv_arena *arena, const char *folder, const char *name) {
+    return access(vv_arena_printf(arena, "%s/%s", folder, name), F_OK) == 0;
+}
+
+static bool holds_iceberg_metadata(vv_arena *arena, const char *folder) {
+    DIR *listing = opendir(vv_arena_printf(arena, "%s/metadata", folder));
+    if (!listing)
+        return false;
+    const struct dirent *entry = readdir(listing);
+    while (entry && !ends_with(entry->d_name, ".metadata.json"))
+        entry = readdir(listing);
+    bool found = entry != NULL;
+    closedir(listing);
+    return found;
+}
+
+varve_status vv_folder_check_plain(const char *folder, varve_error *err) {
+    VV_AUTO(vv_arena) arena = {0};
+    const char *kind = holds(&arena, folder, "_delta_log")      ? "a Delta"
+                       : holds(&arena, folder, ".hoodie")       ? "a Hudi"
+                       : holds_iceberg_metadata(&arena, folder) ? "an Iceberg"
+                                                                : NULL;
+    if (!kind)
+        return VARVE_OK;
+    return vv_fail(err, VARVE_EREFUSED,
+                   "%s is %s table, whose files also hold replaced and deleted rows: give an "
+                   "export of it as the input",
+                   folder, kind);
+}
+
+static varve_status check_finished(const vv_input *file, varve_error *err) {
+    static const char *const ends[] = {"~",     ".bak",        ".orig",     ".old",
+                                       ".tmp",  ".partial",    ".filepart", ".crdownload",
+                                       ".part", ".inprogress", "._COPYING_"};
+    for (size_t i = 0; i < VV_COUNT(ends); i++) {
+        if (ends_with(vv_input_base_name(file), ends[i]))
+            return vv_fail(err, VARVE_EREFUSED,
+                           "%s is named like a backup or an unfinished copy: move it away, or give "
+                           "the files to read in place of their folder",
+                           file->name);
+    }
+    return VARVE_OK;
+}
+
+/* DMS gives each table a folder, whose full load starts with this file. */
+static bool starts_load(const vv_input *file) {
+    return strncmp(vv_input_base_name(file), "LOAD00000001.", strlen("LOAD00000001.")) == 0;
+}
+
+varve_status vv_folder_check_files(const vv_input *files, size_t count, varve_error *err) {
+    const vv_input *load = NULL;
+    for (const vv_input *file = files; file < files + count; file++) {
+        VV_CHECK(check_finished(file, err));
+        if (!starts_load(file))
+            continue;
+        size_t len = folder_length(file);
+        if (load && (folder_length(load) != len || strncmp(load->name, file->name, len) != 0))
+            return vv_fail(err, VARVE_EREFUSED,
+                           "%s and %s look like DMS's loads of two tables: give one table's "
+                           "folder, or both folders if they hold parts of one table",
+                           load->name, file->name);
+        load = file;
+    }
+    return VARVE_OK;
+}
+
+varve_status vv_inputs_check_written(const vv_inputs *inputs, varve_error *err) {
+    VV_AUTO(vv_arena) arena = {0};
+    for (size_t i = 0; i < inputs->count; i++) {
+        const vv_input *input = &inputs->items[i];
+        if (strncmp(vv_input_base_name(input), "part-", strlen("part-")) != 0)
+            continue;
+        const char *folder =
+            vv_arena_printf(&arena, "%.*s.", (int)folder_length(input), input->name);
+        if (holds(&arena, folder, "_temporary") && !holds(&arena, folder, "_SUCCESS"))
+            return vv_fail(err, VARVE_EREFUSED,
+                           "%s has _temporary beside it and no _SUCCESS, so the job that writes "
+                           "the dump failed or is still running; if the dump is whole, give its "
+                           "number of records with --expect-rows",
+                           input->name);
+    }
+    return VARVE_OK;
+}
+
+const vv_input *vv_inputs_find_partitioned(const vv_inputs *inputs) {
+    for (size_t i = 1; i < inputs->count; i++) {
+        const char *first = inputs->items[0].name, *name = inputs->items[i].name;
+        size_t len = folder_length(&inputs->items[i]);
+        bool in_value = false;
+        size_t at = 0;
+        for (; at < len && first[at] == name[at]; at++)
+            in_value = name[at] == '=' || (in_value && name[at] != '/');
+        if (at < len && in_value)
+            return &inputs->items[i];
+    }
+    return NULL;
+}

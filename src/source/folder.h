@@ -1,0 +1,10 @@
+/* Folders whose files, taken together, are not the rows that the user means. */
+#pragma once
+
+#include "source/input.h"
+
+/* Refuses the folder of a Delta, Hudi or Iceberg table, which holds replaced and deleted rows. */
+VV_MUST_USE varve_status vv_folder_check_plain(const char *folder, varve_error *err);
+/* Refuses backups, unfinished copies and the DMS files of several tables among a folder's files. */
+VV_MUST_USE varve_status vv_folder_check_files(const vv_input *files, size_t count,
+                                               varve_error *err);
