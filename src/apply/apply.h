@@ -18,8 +18,10 @@ typedef struct {
     vv_prints *prints;      /* with `ticked` */
 } vv_dump;
 
+/* With changes to more than one key in this many, walking the index beats looking each one up. */
+enum { VV_WALK_SHARE = 16 };
 /* A data file of so many rows gains nothing from being merged with others. */
-enum { VV_LARGE_ROWS = 1 << 19 };
+enum { VV_LARGE_ROWS = 1 << 18 };
 
 typedef struct {
     const vv_table *table; /* with its state */
@@ -84,6 +86,9 @@ typedef struct {
 static inline uint64_t vv_live_rows(const vv_table *table, const vv_data_file *file) {
     return (uint64_t)file->file.rows - vv_state_dead_rows(&table->state, file->number);
 }
+
+/* Deletes from before this time, in seconds since 1970, no longer keep late changes out. */
+uint32_t vv_forget_before(uint64_t forget_after);
 
 /* Sets a bit in `wanted` for each of the table's rows that a partial change may need. */
 VV_MUST_USE varve_status vv_apply_wanted(const vv_apply *apply, uint64_t *wanted, varve_error *err);

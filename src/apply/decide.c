@@ -6,9 +6,6 @@
 #include "util/system.h"
 #include "util/threads.h"
 
-/* With changes to more than one key in this many, walking the index beats looking each one up. */
-enum { WALK_SHARE = 16 };
-
 typedef struct {
     vv_recorder recorder;
     vv_fold fold;
@@ -221,7 +218,9 @@ static varve_status decide_slice(const deciding *all, decider *self, uint64_t nu
         VV_CHECK(look_up(self, err));
     for (size_t at = 0, end = 0; at < slice->count; at = end) {
         end = vv_slice_key_end(slice, at);
-        __builtin_prefetch(slice->items[VV_MIN(at + 8, slice->count - 1)].ticket);
+        __builtin_prefetch(slice->items[VV_MIN(at + 16, slice->count - 1)].ticket);
+        uint64_t soon = slice->items[VV_MIN(at + 8, slice->count - 1)].ticket->number;
+        __builtin_prefetch((uint64_t *)all->decision->won.data + soon / 64, 1);
         key_tickets tickets = {slice->items + at, slice->items + end};
         VV_CHECK(decide_entries(self, tickets.at->ticket->key, false, err));
         if (changes->config.keyless)
@@ -335,16 +334,19 @@ static bool adds_up(const deciding *all) {
     return tally->vacated == leaving;
 }
 
-vv_rules vv_rules_of(const vv_apply *apply) {
+uint32_t vv_forget_before(uint64_t forget_after) {
     uint64_t now = (uint64_t)vv_now_ms() / 1000;
-    bool forgets = apply->forget_after && apply->forget_after < now;
+    return forget_after && forget_after < now ? (uint32_t)(now - forget_after) : 0;
+}
+
+vv_rules vv_rules_of(const vv_apply *apply) {
     return (vv_rules){.changes = apply->changes,
                       .schema = apply->schema,
                       .floor = apply->table->state.floor,
                       .ordered =
                           apply->table->settings.order_by.count || apply->table->settings.positions,
-                      .now = (uint32_t)now,
-                      .forget_before = forgets ? (uint32_t)(now - apply->forget_after) : 0};
+                      .now = (uint32_t)(vv_now_ms() / 1000),
+                      .forget_before = vv_forget_before(apply->forget_after)};
 }
 
 varve_status vv_apply_decide(const vv_apply *apply, vv_decision *out, varve_error *err) {
@@ -368,7 +370,7 @@ varve_status vv_apply_decide(const vv_apply *apply, vv_decision *out, varve_erro
 
     deciding all = {.apply = apply, .decision = out};
     all.walks = apply->dump || apply->rewrite != VV_KEEP_FILES || changes->truncates.count ||
-                changes->config.keyless || changes->records > table->state.rows / WALK_SHARE;
+                changes->config.keyless || changes->records > table->state.rows / VV_WALK_SHARE;
     all.slice_bits = VV_MAX(vv_slice_bits(changes), bits_for_threads(&all));
     all.part_bits = VV_MIN(all.slice_bits, 8U);
     out->part_count = (size_t)1 << all.part_bits;

@@ -1,16 +1,11 @@
 /* Writes a decision down: data files, delete files and index runs, all at once. */
 #include "sql/write.h"
+#include "apply/applied.h"
 #include "apply/arrange.h"
 #include "util/bits.h"
 #include "util/threads.h"
 
-enum {
-    MAX_FILE_ROWS = 4 << 20,
-    MIN_FILE_ROWS = 1 << 15,
-    ROW_GROUP_ROWS = 122880,
-    RUN_ENTRIES = 1 << 19, /* above this, several threads write a run each */
-};
-#define MAX_FILE_BYTES (512 * VV_MB) /* of packed rows */
+enum { MIN_FILE_ROWS = 1 << 15 };
 
 typedef enum { DATA, DELETES, RUN } task_kind;
 
@@ -182,9 +177,9 @@ static void choose_sizes(writing *self) {
     uint64_t rows = self->winners.count;
     size_t share = changes->config.memory / changes->config.threads;
     uint64_t row_bytes = divide_up(changes->record_bytes, changes->records);
-    self->row_group_rows = VV_MAX(VV_MIN(share / 16 / row_bytes, (size_t)ROW_GROUP_ROWS), 1U);
+    self->row_group_rows = vv_row_group_rows(share, row_bytes);
 
-    uint64_t most = VV_MIN(MAX_FILE_BYTES / row_bytes, (uint64_t)MAX_FILE_ROWS);
+    uint64_t most = VV_MIN(VV_MAX_FILE_BYTES / row_bytes, (uint64_t)VV_MAX_FILE_ROWS);
     if (apply->printed)
         most = VV_MIN(most, share / 4 / sizeof(vv_print));
     uint64_t files = divide_up(rows, VV_MAX(most, 1U));
@@ -198,14 +193,9 @@ static void plan_partition(writing *self, int32_t spec_id, vv_stretch stretch, v
     uint64_t each = divide_up(stretch.rows, divide_up(stretch.rows, self->file_rows));
     for (uint64_t done = 0; done < stretch.rows; done += each) {
         task own = {DATA, stretch.first + done, VV_MIN(each, stretch.rows - done)};
-        own.file = (vv_file){.path = vv_table_new_file_path(table, &out->arena, ++out->last_file),
-                             .spec_id = spec_id,
-                             .partition = stretch.partition};
-        VV_PUSH(out->written, own.file.path);
-        if (self->apply->printed) {
-            own.prints_path = vv_table_prints_path(table, &out->arena, own.file.path);
-            VV_PUSH(out->written, own.prints_path);
-        }
+        own.file = (vv_file){.spec_id = spec_id, .partition = stretch.partition};
+        vv_applied_name_data(out, table, &own.file.path,
+                             self->apply->printed ? &own.prints_path : NULL);
         VV_PUSH(self->tasks, own);
         self->data_files++;
     }
@@ -238,9 +228,7 @@ static void find_targets(writing *self, vv_applied *out) {
         const vv_data_file *file = &table->data[i];
         const uint64_t *words = (const uint64_t *)self->decision->dead.data + file->first_row / 64;
         uint64_t rows = (uint64_t)file->file.rows;
-        uint64_t dead = 0;
-        for (size_t word = 0; word < vv_bits_words(rows); word++)
-            dead += words[word] ? (uint64_t)__builtin_popcountll(words[word]) : 0;
+        uint64_t dead = vv_bits_count(words, rows);
         if (!dead)
             continue;
         if (!refolds)
@@ -280,45 +268,26 @@ static void plan_deletes(writing *self, vv_applied *out) {
 
 static void plan_runs(writing *self) {
     const vv_decision *decision = self->decision;
-    size_t runs = 1;
-    while (runs < decision->part_count && decision->tally.entries / runs > RUN_ENTRIES)
-        runs *= 2;
+    size_t runs = vv_runs_for(decision->tally.entries, decision->part_count);
     size_t parts = decision->part_count / runs;
     for (size_t i = 0; i < runs && decision->tally.entries; i++)
         VV_PUSH(self->tasks, (task){RUN, i * parts, parts});
-}
-
-static vv_file copy_file(vv_arena *arena, vv_file file) {
-    vv_column_stats *stats = VV_NEW(arena, vv_column_stats, file.stats_count);
-    for (size_t i = 0; i < file.stats_count; i++) {
-        stats[i] = file.stats[i];
-        if (stats[i].lower.data)
-            stats[i].lower = vv_str_copy(arena, stats[i].lower);
-        if (stats[i].upper.data)
-            stats[i].upper = vv_str_copy(arena, stats[i].upper);
-    }
-    file.stats = stats;
-    file.partition = vv_str_copy(arena, file.partition);
-    return file;
 }
 
 static void collect(const writing *self, vv_applied *out) {
     out->added.items = VV_NEW(&out->arena, vv_file, self->tasks.count);
     for (size_t i = 0; i < self->tasks.count; i++) {
         const task *own = &self->tasks.items[i];
-        if (own->written) {
-            out->added.items[out->added.count++] = copy_file(&out->arena, own->file);
-            out->bytes += (uint64_t)own->file.bytes;
-        } else if (own->run) {
+        if (own->written)
+            vv_applied_add(out, own->file);
+        else if (own->run)
             json_array_append(out->runs, own->run);
-        }
     }
 }
 
 varve_status vv_apply_write(const vv_apply *apply, vv_decision *decision, vv_applied *out,
                             varve_error *err) {
-    out->runs = json_array();
-    out->last_file = apply->table->state.last_file;
+    vv_applied_start(out, apply->table);
     VV_AUTO(writing) self = {.apply = apply, .decision = decision};
     self.arenas = vv_alloc(apply->changes->config.threads, sizeof(vv_arena));
     VV_CHECK(vv_winners_list(apply->changes, decision, &self.winners, err));
@@ -330,11 +299,4 @@ varve_status vv_apply_write(const vv_apply *apply, vv_decision *decision, vv_app
         vv_parallel(self.tasks.count, apply->changes->config.threads, run_task, &self, err);
     collect(&self, out);
     return status;
-}
-
-void vv_applied_clear(vv_applied *applied) {
-    json_decref(applied->runs);
-    free(applied->written.items);
-    vv_arena_clear(&applied->arena);
-    *applied = (vv_applied){0};
 }

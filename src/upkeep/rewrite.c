@@ -1,5 +1,7 @@
 #include "upkeep/rewrite.h"
 
+#include "apply/applied.h"
+#include "apply/sieve.h"
 #include "change/stored.h"
 #include "table/rows.h"
 #include "util/bits.h"
@@ -12,6 +14,7 @@ typedef struct {
     const vv_rewriting *what;
     vv_columns columns;
     vv_changes *changes;
+    vv_pages live; /* the rows of the files that go */
     vv_apply apply;
     vv_decision decision;
     vv_applied results[RESULTS];
@@ -21,6 +24,7 @@ static void rewriter_clear(rewriter *self) {
     for (size_t i = 0; i < RESULTS; i++)
         vv_applied_clear(&self->results[i]);
     vv_decision_clear(&self->decision);
+    vv_pages_clear(&self->live);
     vv_changes_close(self->changes);
     vv_columns_clear(&self->columns);
 }
@@ -34,7 +38,7 @@ static varve_status add_erasures(const rewriter *self, varve_error *err) {
     return vv_changes_end(self->changes, 0, err);
 }
 
-static varve_status decide(rewriter *self, varve_error *err) {
+static varve_status prepare(rewriter *self, varve_error *err) {
     vv_work *work = self->work;
     const vv_table *table = self->table;
     const vv_rewriting *what = self->what;
@@ -55,13 +59,50 @@ static varve_status decide(rewriter *self, varve_error *err) {
                              .forget_after = table->settings.forget_after,
                              .sort_by = what->sort_by,
                              .sort_count = what->sort_count};
-    VV_AUTO(vv_pages) live = {0};
-    VV_CHECK(vv_stored_live(table, work->db, what->files.evacuated, &live, err));
-    VV_CHECK(vv_stored_changes(&self->columns, work->db, live.data, self->changes,
+    return vv_stored_live(table, work->db, what->files.evacuated, &self->live, err);
+}
+
+static varve_status write_as_changes(rewriter *self, varve_error *err) {
+    vv_work *work = self->work;
+    VV_CHECK(vv_stored_changes(&self->columns, work->db, self->live.data, self->changes,
                                &self->apply.printed, &work->report, err));
     VV_CHECK(add_erasures(self, err));
     VV_CHECK(vv_changes_seal(self->changes, err));
-    return vv_apply_decide(&self->apply, &self->decision, err);
+    VV_CHECK(vv_apply_decide(&self->apply, &self->decision, err));
+    return vv_apply_write(&self->apply, &self->decision, &self->results[ROWS], err);
+}
+
+/* A sieve walks the whole index, and cannot rearrange rows. */
+static bool suits_sieve(const rewriter *self) {
+    const vv_table *table = self->table;
+    uint64_t rows = 0;
+    for (size_t i = 0; i < table->data_count; i++) {
+        const vv_data_file *file = &table->data[i];
+        if (!self->what->files.evacuated[i])
+            continue;
+        if (file->file.spec_id != vv_metadata_spec_id(table->metadata) ||
+            file->file.rows > (int64_t)2 * VV_MAX_FILE_ROWS)
+            return false;
+        rows += vv_live_rows(table, file);
+    }
+    return !self->what->sort_count && !self->what->erased_count &&
+           (self->columns.keyless || rows > table->state.rows / VV_WALK_SHARE);
+}
+
+static varve_status write_by_sieve(rewriter *self, vv_commit_plan *plan, varve_error *err) {
+    vv_work *work = self->work;
+    plan->new_index = plan->merges_index;
+    plan->merges_index = false;
+    vv_sieve sieve = {.columns = &self->columns,
+                      .evacuated = self->what->files.evacuated,
+                      .live = self->live.data,
+                      .whole_index = plan->new_index,
+                      .forget_before = plan->forget_before,
+                      .db = work->db,
+                      .report = &work->report,
+                      .threads = work->threads,
+                      .memory = work->memory};
+    return vv_sieve_write(&sieve, &self->results[ROWS], err);
 }
 
 static bool stays_littered(const rewriter *self, size_t file) {
@@ -99,8 +140,8 @@ static varve_status refold_deletes(rewriter *self, varve_error *err) {
     return vv_apply_write(&apply, &deletes, &self->results[DELETES], err);
 }
 
-static varve_status write_files(rewriter *self, varve_error *err) {
-    VV_CHECK(vv_apply_write(&self->apply, &self->decision, &self->results[ROWS], err));
+static varve_status write_files(rewriter *self, vv_commit_plan *plan, varve_error *err) {
+    VV_CHECK(suits_sieve(self) ? write_by_sieve(self, plan, err) : write_as_changes(self, err));
     VV_CHECK(refold_deletes(self, err));
     return vv_report_stage(&self->work->report, "committing", 0, err);
 }
@@ -108,8 +149,9 @@ static varve_status write_files(rewriter *self, varve_error *err) {
 varve_status vv_rewrite_files(vv_work *work, vv_table *table, const vv_rewriting *what,
                               vv_commit_plan plan, varve_upkeep *done, varve_error *err) {
     VV_AUTO(rewriter) self = {work, table, what};
-    VV_CHECK(decide(&self, err));
-    varve_status status = write_files(&self, err);
+    VV_CHECK(prepare(&self, err));
+    plan.forget_before = vv_forget_before(table->settings.forget_after);
+    varve_status status = write_files(&self, &plan, err);
     for (size_t i = 0; i < RESULTS && status; i++)
         vv_abandon(table, &self.results[i]);
     if (status)
@@ -119,7 +161,6 @@ varve_status vv_rewrite_files(vv_work *work, vv_table *table, const vv_rewriting
     plan.result_count = self.results[DELETES].runs ? RESULTS : 1;
     plan.evacuated = what->files.evacuated;
     plan.folded = what->files.folded;
-    plan.forget_before = self.decision.forget_before;
     varve_summary summary = {.deleted = self.decision.tally.deleted};
     VV_CHECK(vv_commit(table, &plan, &summary, err));
     done->snapshot_id = summary.snapshot_id;
