@@ -46,6 +46,8 @@ static void print_value(cli_out *out, varve_rows *rows, size_t index) {
     const char *text = varve_rows_text(rows, index, &len);
     if (!text)
         out_text(out, "-");
+    else if (strcmp(column->type, "BOOLEAN") == 0)
+        out_text(out, strcmp(text, "true") == 0 ? "yes" : "no");
     else if (!column->numeric || ends_with(column->name, "_id"))
         out_visible(out, text, len);
     else if (ends_with(column->name, "_bytes"))
