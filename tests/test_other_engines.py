@@ -3,6 +3,8 @@
 import datetime
 import decimal
 import json
+import random
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,7 +14,7 @@ from pyiceberg.types import LongType, StringType
 from harness import FAILED, assert_mentions, counts, logged, numbered, varve
 from other_engine import OtherEngine
 
-pytestmark = pytest.mark.filterwarnings("ignore:Merge on read is not yet supported")
+pytestmark = pytest.mark.filterwarnings("ignore:Merge on read is not|Delete operation did not")
 
 ORDERED = "--key id --order-by seq --delete-when \"op = 'D'\" --exclude op"
 
@@ -72,14 +74,10 @@ def test_its_position_deletes_count_and_only_new_files_are_read(t, other):
     (path,) = data_files(t)
     t.upsert("id,v\n1,x\n")
     other.delete_positions(path, [1, 2, 3])
-    with open(path, "r+b") as file:
-        sound = file.read()
-        file.seek(0)
-        file.write(bytes(len(sound)))
-        file.flush()
-        assert t.upsert("id,v\n2,again\n")["rows"] == 9
-        file.seek(0)
-        file.write(sound)
+    sound = Path(path).read_bytes()
+    Path(path).write_bytes(bytes(len(sound)))
+    assert t.upsert("id,v\n2,again\n")["rows"] == 9
+    Path(path).write_bytes(sound)
     t.do("verify")
     assert counts(t.snapshot(numbered(10))) == (1, 2, 0)
 
@@ -264,3 +262,31 @@ def test_dry_runs_and_readers_are_right_and_write_nothing(t, other, tmp_path):
     assert len(t.listed("dead-letters")) == 1
     assert t.stored() == before
     assert not any(scratch.iterdir())
+
+
+def test_turns_taken_at_random_match_a_model(t, other):
+    rng = random.Random(5)
+    rows, orders = {0: 0}, {0: 0}
+    t.upsert("op,id,seq\nI,0,0\n", ORDERED)
+    for turn in range(8):
+        key, seq = rng.randrange(12), rng.randrange(20 + 5 * turn)
+        deed = rng.choice(["delete", "overwrite", "compact"])
+        if deed == "delete" and key in rows:
+            other.delete(f"id = {key}")
+            del rows[key]
+        elif deed == "overwrite":
+            other.overwrite(f"id = {key}", (key, seq))
+            rows[key], orders[key] = seq, max(seq, orders.get(key, 0))
+        elif rows:
+            other.compact()
+        lines = ["op,id,seq\n"]
+        for _ in range(8):
+            op, key, seq = rng.choice("UUD"), rng.randrange(12), rng.randrange(20 + 5 * turn)
+            lines.append(f"{op},{key},{seq}\n")
+            if seq >= orders.get(key, 0):
+                rows[key] = orders[key] = seq
+                if op == "D":
+                    del rows[key]
+        t.upsert("".join(lines))
+        assert t.rows() == sorted(rows.items())
+    t.do("verify")

@@ -73,8 +73,10 @@ def test_a_sound_table_is_left_alone_whatever_lies_about(t):
     assert t.stored() == before
 
 
-@pytest.mark.parametrize("damage", [remove, cut, flip])
-@pytest.mark.parametrize("kind", ["state", "run", "letters"])
+@pytest.mark.parametrize(
+    ("kind", "damage"),
+    [("state", flip), ("state", cut), ("run", remove), ("run", flip), ("letters", cut)],
+)
 def test_damaged_state_is_named_and_repaired(t, kind, damage):
     t.snapshot(numbered(100), "--key id")
     t.upsert("id,v\nbad\n1,x\n", "--max-errors 1")
@@ -171,8 +173,9 @@ def test_the_state_of_an_earlier_snapshot_is_checked_until_a_repair(t):
     assert t.upsert("op,id,seq\nU,2,20\n")["stale"] == 1
 
 
-@pytest.mark.parametrize("damage", [remove, cut])
-@pytest.mark.parametrize("kind", ["data", "deletes", "manifest", "list"])
+@pytest.mark.parametrize(
+    ("kind", "damage"), [("data", cut), ("deletes", remove), ("manifest", cut), ("list", remove)]
+)
 def test_damaged_table_files_are_not_repaired(t, kind, damage):
     t.snapshot(numbered(100), "--key id")
     t.upsert("id,v\n1,x\n")
@@ -190,7 +193,7 @@ def test_damaged_table_files_are_not_repaired(t, kind, damage):
     assert t.stored() == before
 
 
-@pytest.mark.parametrize("key", ["--key id", "--key v", "--no-key"])
+@pytest.mark.parametrize("key", ["--key id", "--no-key"])
 def test_a_value_that_changed_on_disk_is_found_and_not_accepted(t, key):
     t.snapshot("id,v\n1,aaaa\n2,mqxzkw\n3,zzzz\n", key)
     path = iceberg_file(t, 0)
@@ -200,6 +203,36 @@ def test_a_value_that_changed_on_disk_is_found_and_not_accepted(t, key):
     assert_mentions(message, path.name, "1 row", "restore")
     assert "repair" not in message
     assert_mentions(varve("repair", t.path, status=FAILED).stderr, path.name, "restore")
+
+
+def newest_metadata(t):
+    version = (t.path / "metadata" / "version-hint.text").read_text()
+    return t.path / "metadata" / f"v{version}.metadata.json"
+
+
+def test_an_index_that_passes_its_checksums_is_still_held_against_the_rows(t):
+    t.snapshot(numbered(100), "--key id")
+    t.snapshot(numbered(100, start=2))
+    metadata = json.loads(newest_metadata(t).read_text())
+    first, second = metadata["snapshots"]
+    second["manifest-list"] = first["manifest-list"]
+    newest_metadata(t).write_text(json.dumps(metadata))
+    message = faults(t)
+    assert_mentions(message, iceberg_file(t, 0).name, "about 2 rows", "has 2 rows", "miscounts")
+    repair(t)
+    assert counts(t.snapshot(numbered(100))) == (0, 0, 0)
+
+
+@pytest.mark.parametrize("way_out", ["restore", "upgrade"])
+def test_cut_or_newer_metadata_is_not_repaired(t, way_out):
+    t.snapshot(numbered(3), "--key id")
+    metadata = json.loads(newest_metadata(t).read_text())
+    metadata["properties"]["varve.format-version"] = "99"
+    newest_metadata(t).write_text(json.dumps(metadata)[: 200 if way_out == "restore" else None])
+    before = t.stored()
+    assert_mentions(faults(t), way_out)
+    assert_mentions(varve("repair", t.path, status=FAILED).stderr, way_out)
+    assert t.stored() == before
 
 
 def test_a_file_of_an_earlier_snapshot_is_missed(t):

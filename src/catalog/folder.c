@@ -162,7 +162,8 @@ static varve_status folder_load(vv_catalog *self, vv_metadata **out, varve_error
     }
     VV_CHECK(read_newest(catalog, &version, &json, err));
     const char *path = version_path(catalog, version, &arena);
-    VV_TRY(vv_metadata_parse(vv_buf_str(&json), out, err), err, "table metadata %s", path);
+    VV_TRY(vv_metadata_parse(vv_buf_str(&json), out, err), err,
+           "table metadata %s cannot be read (if it is damaged, restore it from a copy)", path);
     catalog->version = version;
     catalog->updated_ms = vv_metadata_updated_ms(*out);
     return VARVE_OK;

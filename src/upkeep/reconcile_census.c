@@ -97,11 +97,13 @@ static varve_status type_untyped(vv_table *table, size_t adopted, varve_error *e
     return VARVE_OK;
 }
 
-static varve_status with_way_out(varve_status status, varve_error *err) {
+static varve_status with_way_out(const vv_table *table, varve_status status, varve_error *err) {
     if (status != VARVE_ECORRUPT && status != VARVE_EREFUSED && status != VARVE_ENOTFOUND)
         return status;
     varve_error why = *err;
-    return vv_fail(err, VARVE_ECORRUPT, "%s: " VV_RESTORE, why.message);
+    return vv_fail(err, VARVE_ECORRUPT, "%s: " VV_RESTORE "%s", why.message,
+                   table->state.adopted_count ? "; or have the engine that wrote it rewrite it"
+                                              : "");
 }
 
 static varve_status count_rows(vv_census *census, varve_error *err) {
@@ -132,7 +134,7 @@ varve_status vv_census_begin(vv_census *census, vv_standing base, varve_error *e
         census->known[i] = file->number <= last_known && base.snapshot &&
                            file->file.sequence <= base.snapshot->sequence;
     }
-    return with_way_out(count_rows(census, err), err);
+    return with_way_out(table, count_rows(census, err), err);
 }
 
 varve_status vv_census_read(vv_census *census, bool everything, varve_error *err) {
@@ -161,7 +163,7 @@ varve_status vv_census_read(vv_census *census, bool everything, varve_error *err
                                                           .temp_dir = work->temp_dir});
     varve_status status = vv_stored_changes(&columns, work->db, wanted.data, census->tickets, NULL,
                                             &work->report, err);
-    VV_CHECK(with_way_out(status, err));
+    VV_CHECK(with_way_out(table, status, err));
     return vv_changes_seal(census->tickets, err);
 }
 
