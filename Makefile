@@ -8,12 +8,13 @@ FUZZ_SECONDS ?= 30
 export CMAKE_GENERATOR ?= Ninja
 PYTHON := .deps/venv/bin/python
 SANITIZED := -DCMAKE_BUILD_TYPE=Debug -DVARVE_SANITIZE=address,undefined
+THREADED_TESTS := test_catalog test_csv test_json test_sql_write test_store
 
 configure = cmake -S . -B $(1) --log-level=WARNING $(2) $(CMAKE_FLAGS) >/dev/null
 run_tests = ctest --test-dir $(1) --parallel $$(nproc) --output-on-failure --no-tests=error && \
             VARVE=$(1)/varve $(PYTHON) -m pytest --quiet --numprocesses auto
 
-.PHONY: all demo test bench lint sanitize fuzz clean
+.PHONY: all demo test bench lint sanitize sanitize-threads fuzz clean
 .NOTPARALLEL:
 .SILENT:
 
@@ -38,10 +39,19 @@ lint: setup-lint
 # No exit status of the command is 70, so a test that expects a failure cannot hide a finding.
 sanitize: export ASAN_OPTIONS := exitcode=70
 sanitize: export UBSAN_OPTIONS := exitcode=70:print_stacktrace=1
+sanitize: export VARVE_FAULT_STRIDE := 11
 sanitize: setup-test
 	$(call configure,build-sanitize,$(SANITIZED))
 	cmake --build build-sanitize
 	$(call run_tests,build-sanitize)
+
+sanitize-threads: export TSAN_OPTIONS := exitcode=70:suppressions=$(CURDIR)/tests/threads.supp
+sanitize-threads: setup-test
+	$(call configure,build-threads,-DCMAKE_BUILD_TYPE=Debug -DVARVE_SANITIZE=thread)
+	cmake --build build-threads --target varve_cli $(THREADED_TESTS)
+	ctest --test-dir build-threads --parallel $$(nproc) --output-on-failure --no-tests=error \
+	    --tests-regex "^($$(echo $(THREADED_TESTS) | tr ' ' '|'))$$"
+	VARVE=build-threads/varve $(PYTHON) -m pytest --quiet --numprocesses auto tests/test_threads.py
 
 fuzz: setup-fuzz
 	CC=clang CXX=clang++ $(call configure,build-fuzz,$(SANITIZED) -DVARVE_FUZZ=ON)
@@ -49,7 +59,7 @@ fuzz: setup-fuzz
 	scripts/fuzz.sh build-fuzz $(FUZZ_SECONDS)
 
 clean:
-	rm -rf build build-sanitize build-fuzz .bench
+	rm -rf build build-sanitize build-threads build-fuzz .bench
 
 setup-%:
 	scripts/setup.sh $*

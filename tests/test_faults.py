@@ -1,8 +1,10 @@
 """Every operation on the store goes wrong in turn, in each way that tests/fault/ knows."""
 
+import json
+
 import pytest
 
-from fault_cases import MAIN_CASES, OTHER_CASES, STRIDE, noted, prepare, run_faulty
+from fault_cases import MAIN_CASES, OTHER_CASES, STRIDE, erase, noted, prepare, run_faulty
 from harness import FAILED
 
 KILLED = 99
@@ -13,10 +15,11 @@ FAULTS = {
     "late-error": WRITES,
     "unanswered": {"create", "publish"},
     "outage": WRITES,
+    "blackout": {"create"},
     "kill": {"publish"},
     "late-kill": WRITES,
 }
-FEWER_FAULTS = {fault: FAULTS[fault] for fault in ("error", "outage")}
+FEWER_FAULTS = {fault: FAULTS[fault] for fault in ("error", "outage", "blackout")}
 
 
 def run(case, **variables):
@@ -59,3 +62,19 @@ def test_a_fault_leaves_the_old_table_or_the_new_and_the_next_run_finishes(make,
     assert {fault for fault, _ in faults} >= set(kinds) - {"kill"}
     for fault, number in faults[::STRIDE]:
         check_fault(case, fault, number)
+
+
+@pytest.mark.parametrize("verb", ["expire", "upsert"])
+def test_status_tells_of_a_killed_erase_until_other_work_finishes_it(verb, tmp_path):
+    case = prepare(erase, tmp_path)
+    operations = run(case)[1]
+    hint = operations.index(f"replace {case.hint.resolve()}") + 1
+    case.restore()
+    assert run(case, FAULT="late-kill", FAULT_AT=str(hint))[0].returncode == KILLED
+    t = case.table
+    status = json.loads(t.do("status", "--json"))
+    assert (status["erase_pending"], status["healthy"], case.done()) == (True, False, False)
+    assert "varve expire" in status["verdict"]
+    t.do(verb, str(t.file("id,seq,v\n9,9,new\n")) if verb == "upsert" else "")
+    assert case.done()
+    assert json.loads(t.do("status", "--json"))["healthy"]

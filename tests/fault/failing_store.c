@@ -7,6 +7,7 @@
  *   late-error   it takes effect, and then fails
  *   unanswered   it has no effect, and the caller cannot know that
  *   outage       as late-error, and every later operation fails too
+ *   blackout     as late-error, and nothing can be opened from then on
  *   kill         the process ends before it
  *   late-kill    the process ends after it */
 #include <fcntl.h>
@@ -68,7 +69,8 @@ static varve_status before(operation *op, varve_error *err) {
         _exit(EXIT_KILLED);
     if (op->chosen && fault_is("unanswered"))
         return fail(op, VARVE_EINDOUBT, err);
-    if ((op->chosen && fault_is("error")) || (number > fault_at && fault_is("outage")))
+    bool cut_off = fault_is("outage") || (fault_is("blackout") && strcmp(op->name, "open") == 0);
+    if ((op->chosen && fault_is("error")) || (number > fault_at && cut_off))
         return fail(op, VARVE_EIO, err);
     return VARVE_OK;
 }

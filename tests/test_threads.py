@@ -1,0 +1,68 @@
+"""Each stage that has workers, with enough rows to occupy several. `make sanitize-threads` runs
+these under ThreadSanitizer."""
+
+import gzip
+import json
+
+import pyarrow as pa
+import pytest
+
+from harness import counts, logged, numbered
+
+ROWS = 70_000
+THREADS = "--threads 4"
+PADDING = "x" * 60
+
+
+def dump(version_of, rows=ROWS):
+    return "id,n,v\n" + "".join(f"{i},{version_of(i)},{i}{PADDING}\n" for i in range(rows))
+
+
+def totals(t):
+    return t.query("SELECT count(*), sum(n) FROM t", THREADS)[0]
+
+
+def test_dumps_with_fingerprints_and_bad_records(t):
+    t.snapshot(dump(lambda i: 1), f"--key id {THREADS}")
+    second = dump(lambda i: "bad" if i % 7000 == 1 else 1 + (i % 100 == 0))
+    summary = t.snapshot(second, f"--max-errors 10 {THREADS}")
+    assert (*counts(summary), summary["rejected"]) == (0, ROWS // 100, 0, 10)
+    packed = t.file(gzip.compress(dump(lambda i: 1).encode(), 1), "third.csv.gz")
+    assert counts(t.snapshot(packed, THREADS)) == (0, ROWS // 100, 0)
+    assert totals(t) == (ROWS, ROWS)
+
+
+def test_a_load_that_spills(t):
+    t.snapshot(dump(lambda i: 1, 3 * ROWS), f"--no-key --memory-limit 32MB {THREADS}")
+    assert totals(t) == (3 * ROWS, 3 * ROWS)
+
+
+def test_parquet_changes_with_a_delete_rule_until_the_index_merges(t):
+    for version in range(1, 6):
+        batch = pa.table({"id": range(ROWS), "n": [version * (i % 10 > 0) for i in range(ROWS)]})
+        t.upsert(batch, f"--key id --delete-when 'n = 0' {THREADS}")
+    assert totals(t) == (ROWS * 9 // 10, 5 * ROWS * 9 // 10)
+
+
+def test_a_feed_of_events_then_partial_changes_and_a_new_type(t):
+    events = [logged("c", i + 1, {"id": i, "n": 1, "v": PADDING}) for i in range(ROWS // 2)]
+    t.upsert(events, f"--key id {THREADS}")
+    updates = [logged("u", ROWS + i, {"id": i, "n": 2}) for i in range(0, ROWS // 2, 2)]
+    t.upsert(updates, f"--partial {THREADS}")
+    t.do("alter", f"--retype 'n DECIMAL(9,1)' {THREADS}")
+    assert totals(t) == (ROWS // 2, ROWS * 3 // 4)
+
+
+@pytest.mark.parametrize(
+    "layout", ["", "--partition-by 'bucket(5, id)'", "--write-mode copy-on-write"]
+)
+def test_upkeep(t, layout):
+    t.snapshot(numbered(ROWS), f"--key id {layout} {THREADS}")
+    t.snapshot(numbered(ROWS, start=1000), THREADS)
+    t.do("compact", THREADS)
+    t.upsert(numbered(1000), THREADS)
+    t.do("compact", f"--sort-by v {THREADS}")
+    assert json.loads(t.do("erase", f"7 --json {THREADS}"))["rows_erased"] == 1
+    next(t.state.glob("index/*")).unlink()
+    t.do("repair", THREADS)
+    assert json.loads(t.do("verify", f"--json {THREADS}"))["rows"] == ROWS + 999
