@@ -9,6 +9,7 @@ from bench.report import report
 from bench.suites import SUITES, Figure
 
 FEWEST_ROWS = 100_000
+FEWEST_COMMITS = 10
 
 
 def parse_arguments() -> tuple[list[str], Options]:
@@ -19,6 +20,7 @@ def parse_arguments() -> tuple[list[str], Options]:
     add = parser.add_argument
     add("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)} (default: all)")
     add("--rows", type=int, default=10_000_000, help="rows in the table (%(default)s)")
+    add("--commits", type=int, default=2000, help="commits in the soak (%(default)s)")
     add("--repetitions", type=int, default=3, help="runs of each job (%(default)s)")
     add("--no-peers", dest="peers", action="store_false", help="run only Varve")
     add("--no-check", dest="check", action="store_false", help="do not read the tables back")
@@ -33,6 +35,8 @@ def parse_arguments() -> tuple[list[str], Options]:
         parser.error(f"no such suite: {', '.join(sorted(unknown))}")
     if options.rows < FEWEST_ROWS or options.repetitions < 1:
         parser.error(f"it takes at least {FEWEST_ROWS} rows and one repetition")
+    if options.commits < FEWEST_COMMITS:
+        parser.error(f"the soak takes at least {FEWEST_COMMITS} commits")
     return suites, options
 
 

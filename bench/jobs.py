@@ -16,6 +16,7 @@ ENGINES = {
     "pyiceberg": "PyIceberg upsert",
 }
 TYPED = ("--key", "id", "--schema", workload.SCHEMA)
+DELETE_RULE = ("--delete-when", "op = 'D'", "--exclude", "op")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Options:
     varve: Path
     folder: Path
     rows: int
+    commits: int
     repetitions: int
     peers: bool
     check: bool
@@ -55,8 +57,7 @@ def next_dump(rows: int, day: int = 2) -> Job:
 
 def change_batch(rows: int, count: int) -> Job:
     query, expected = workload.changes(rows, count), workload.changed(rows, count)
-    flags = ("--delete-when", "op = 'D'", "--exclude", "op")
-    return Job(f"{count:,} changes", "changes", rows, query, ".parquet", expected, flags)
+    return Job(f"{count:,} changes", "changes", rows, query, ".parquet", expected, DELETE_RULE)
 
 
 def debezium_feed(rows: int, count: int) -> Job:
@@ -72,6 +73,7 @@ class Runner:
     def __init__(self, options: Options, tables: Path) -> None:
         self.options = options
         self.results: dict[tuple[Job, str], Result] = {}
+        self.curves: list[dict[str, str]] = []
         self._tables = tables
 
     def _cached(self, query: str, suffix: str) -> Path:
@@ -96,7 +98,7 @@ class Runner:
             result = self._measure(job, engine, start_from, 1 if once else self.options.repetitions)
             log(f"{job.title}, {job.rows:,} rows, {ENGINES[engine]}: {result.seconds:.3f} s")
             if self.options.check:
-                self._check(job, engine)
+                self.check(job, engine)
             self.results[job, engine] = result
         return self.results[job, engine]
 
@@ -104,12 +106,20 @@ class Runner:
         """Gives Varve's table, as it stands, an input that is neither timed nor checked."""
         execute(self._command(job, "varve"))
 
+    def restore_loaded(self, engine: str, rows: int) -> None:
+        """Puts the table as the first load leaves it in the engine's site."""
+        site = self.site(engine, rows)
+        if site.has("loaded"):
+            site.restore("loaded")
+            return
+        site.restore(None)
+        execute(self._command(first_load(rows), engine))
+        site.save("loaded")
+
     def _measure(self, job: Job, engine: str, start_from: str, repetitions: int) -> Result:
         site, from_nothing = self.site(engine, job.rows), job.kind in ("load", "feed")
         if not from_nothing and not site.has("loaded"):
-            site.restore(None)
-            execute(self._command(first_load(job.rows), engine))
-            site.save("loaded")
+            self.restore_loaded(engine, job.rows)
         result = site.measure(
             self._command(job, engine),
             None if from_nothing else start_from,
@@ -129,7 +139,7 @@ class Runner:
         verb = "snapshot" if job.kind in ("load", "dump") else "upsert"
         return [self.options.varve, verb, folder / "orders", source, *job.flags, "--json"]
 
-    def _check(self, job: Job, engine: str) -> None:
+    def check(self, job: Job, engine: str) -> None:
         expected = self._cached(job.expected, ".digest")
         if not expected.exists():
             expected.write_text(execute(module("digest", "sql", job.expected))[0])

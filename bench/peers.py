@@ -27,6 +27,7 @@ ARROW_TYPES = {
     "DATE": pa.date32(),
 }
 READ_CSV = f"read_csv($1, header = true, auto_detect = false, columns = {COLUMNS})"
+PARQUET = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1"
 DIFFERS = " OR ".join(f"(t.{name} IS DISTINCT FROM s.{name})" for name in VALUE_COLUMNS)
 UPDATE = "UPDATE SET " + ", ".join(f"{name} = s.{name}" for name in VALUE_COLUMNS)
 INSERT = f"INSERT ({NAMES}) VALUES ({', '.join(f's.{name}' for name in COLUMNS)})"
@@ -39,9 +40,14 @@ def run_duckdb(database: Path | str, statement: str, *parameters: Path) -> None:
 
 
 def copy_load(folder: Path, dump: Path) -> None:
-    options = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1"
-    statement = f"COPY (FROM {READ_CSV}) TO $2 ({options})"
+    statement = f"COPY (FROM {READ_CSV}) TO $2 ({PARQUET})"
     run_duckdb(":memory:", statement, dump, folder / "orders.parquet")
+
+
+def copy_table(folder: Path, table: Path) -> None:
+    """Copies the data files of one of Varve's tables as they are, deleted rows included."""
+    statement = f"COPY (FROM read_parquet($1)) TO $2 ({PARQUET})"
+    run_duckdb(":memory:", statement, table / "data/*/*-[0-9]*.parquet", folder / "orders.parquet")
 
 
 def duckdb_load(folder: Path, dump: Path) -> None:
@@ -115,6 +121,7 @@ JOBS = {
     job.__name__: job
     for job in (
         copy_load,
+        copy_table,
         duckdb_load,
         duckdb_dump,
         duckdb_changes,

@@ -53,7 +53,7 @@ def result_rows(runner: Runner) -> Iterator[Sequence[str]]:
 
 
 def report(runner: Runner, figures: Iterable[Figure], failures: Sequence[str]) -> str:
-    options = runner.options
+    options, curves = runner.options, runner.curves
     peers = ", ".join(f"{name} {version(name)}" for name in ("duckdb", "deltalake", "pyiceberg"))
     checked = "Each table listed held the expected rows." if options.check else "Rows not checked."
     return "\n\n".join(
@@ -62,6 +62,7 @@ def report(runner: Runner, figures: Iterable[Figure], failures: Sequence[str]) -
             f"Times are the median of {options.repetitions}, with a warm cache. {checked}",
             table(["Target", "Measured", "Must", "Aim", "Verdict"], figure_rows(figures)),
             table(["Job", "Rows", "Engine", "Seconds", "Peak MB", "Added MB"], result_rows(runner)),
+            *([table(list(curves[0]), (list(p.values()) for p in curves))] if curves else []),
             *(f"**{failure}**" for failure in failures),
         ]
     )

@@ -1,10 +1,12 @@
 """What is measured, and the targets that it is held to."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from statistics import mean
 
 from bench.jobs import ENGINES, Job, Runner, change_batch, debezium_feed, first_load, next_dump
-from bench.measure import TimeLimitError
+from bench.measure import TimeLimitError, module
+from bench.soak import BURDENS, Moment, Soak
 
 MB = 1_000_000
 MIB = 1 << 20
@@ -123,7 +125,69 @@ def debezium(runner: Runner) -> Figures:
     yield Figure("Debezium JSON", events / runner.run(job).seconds, "{:,.0f} events/s")
 
 
+def compaction(runner: Runner) -> Figures:
+    """One row in a hundred has changed, all over the table, so every file is written again."""
+    options, rows = runner.options, runner.options.rows
+    batch, site = change_batch(rows, rows // 100), runner.site("varve", rows)
+    job, table = replace(batch, title="Full compaction"), site.folder / "orders"
+    runner.restore_loaded("varve", rows)
+    runner.advance(replace(batch, flags=(*batch.flags, "--upkeep", "off")))
+    site.save("littered")
+    ours = site.measure([options.varve, "compact", table], "littered", options.repetitions)
+    if options.check:
+        runner.check(job, "varve")
+    runner.results[job, "varve"] = ours
+    if options.peers:
+        site.restore("littered")
+        peer = runner.site("copy", rows)
+        command = module("peers", "copy_table", peer.folder, table)
+        copy = peer.measure(command, None, options.repetitions, prints_seconds=True)
+        runner.results[job, "copy"] = copy
+        yield Figure(f"{job.title}, time against COPY", ours.seconds / copy.seconds, "{:.2f}x", 1.5)
+    yield peak(runner, job, 1000)
+
+
+def curve_point(moments: Sequence[Moment]) -> dict[str, str]:
+    def most(measure: str) -> float:
+        return float(max(getattr(moment, measure) for moment in moments))
+
+    return {
+        "Commits of the soak": f"{moments[0].commit:,} to {moments[-1].commit:,}",
+        "Mean seconds": f"{mean(moment.seconds for moment in moments):.3f}",
+        "Most seconds": f"{most('seconds'):.3f}",
+        "Most deleted": f"{most('deleted_share'):.1%}",
+        "Most live files": f"{most('live_files'):,.0f}",
+        "Most snapshots": f"{most('snapshots'):,.0f}",
+        "Most stored files": f"{most('stored_files'):,.0f}",
+        "Most metadata MB": f"{most('metadata_bytes') / MB:,.2f}",
+        "Most stored MB": f"{most('stored_bytes') / MB:,.0f}",
+    }
+
+
+def soak(runner: Runner) -> Figures:
+    run = Soak(runner)
+    run.run()
+    moments, tenth = run.moments, len(run.moments) // 10
+    runner.curves = [curve_point(moments[at : at + tenth]) for at in range(0, len(moments), tenth)]
+    first, last = (mean(m.seconds for m in part) for part in (moments[:tenth], moments[-tenth:]))
+    title = f"Soak, mean time of the last {tenth} commits against the first {tenth}"
+    yield Figure(title, last / first, "{:.2f}x", 1.5)
+    for burden, wording in BURDENS.items():
+        worst = run.worst(burden)
+        title = (
+            f"Soak, PyIceberg's scan with {wording} ({worst.deleted_share:.1%} deleted, "
+            f"{worst.live_files:,} files, commit {worst.commit:,}) against a compacted table"
+        )
+        yield Figure(title, run.scan_ratio(burden), "{:.2f}x", 1.5)
+    # Steady growth from nothing would give 2.
+    earlier, later = moments[: len(moments) // 2], moments[len(moments) // 2 :]
+    for measure in ("live_files", "stored_files", "metadata_bytes"):
+        low, high = (max(getattr(m, measure) for m in half) for half in (earlier, later))
+        title = f"Soak, most {measure.replace('_', ' ')} in the second half against the first"
+        yield Figure(title, high / low, "{:.2f}x")
+
+
 SUITES: dict[str, Callable[[Runner], Figures]] = {
     suite.__name__: suite
-    for suite in (load, dump, days, scaling, memory, upsert, pyiceberg, debezium)
+    for suite in (load, dump, days, scaling, memory, upsert, pyiceberg, debezium, compaction, soak)
 }

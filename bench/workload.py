@@ -81,6 +81,28 @@ def changed(rows: int, count: int) -> str:
     )
 
 
+def _stream(rows: int, commits: int, count: int) -> str:
+    return (
+        "SELECT i, CASE i % 10 WHEN 0 THEN 'D' WHEN 1 THEN 'I' ELSE 'U' END AS op, "
+        f"if(op = 'I', {rows} + i, (hash(-i) % {rows})::BIGINT) AS n, 2 + i // {count} AS version "
+        f"FROM range({commits * count}) numbers(i)"
+    )
+
+
+def stream(rows: int, commits: int, count: int) -> str:
+    """Batches of `count` changes in the same mix, one after another. Keys are drawn at random."""
+    return _orders(f"{_stream(rows, commits, count)} ORDER BY i", lead="op, ")
+
+
+def streamed(rows: int, commits: int, count: int) -> str:
+    """The first day's table after all those batches."""
+    return _orders(
+        "SELECT n, arg_max(version, i) AS version FROM ("
+        f"SELECT -1 AS i, 'I' AS op, n, 1 AS version FROM range({rows}) numbers(n) "
+        f"UNION ALL {_stream(rows, commits, count)}) GROUP BY n HAVING arg_max(op, i) <> 'D'"
+    )
+
+
 def debezium(rows: int, count: int) -> str:
     """PostgreSQL events that create the first day's rows, and then make those changes."""
     row = "{" + ", ".join(f"'{name}': {name}" for name in COLUMNS) + "}"
