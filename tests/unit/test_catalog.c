@@ -219,7 +219,7 @@ static void a_doubtful_folder_is_neither_empty_nor_older(void **state) {
     put("v2.gz.metadata.json", "");
     assert_unusable(VARVE_ECORRUPT, "compressed");
     put("v2.metadata.json", "{\"format-ver");
-    assert_unusable(VARVE_ECORRUPT, "v2.metadata.json: broken JSON");
+    assert_unusable(VARVE_ECORRUPT, "v2.metadata.json cannot be read");
     assert_int_equal(unlink(path_of("v1.metadata.json")), 0);
     assert_int_equal(unlink(path_of("v2.metadata.json")), 0);
     assert_int_equal(unlink(path_of("v2.gz.metadata.json")), 0);
