@@ -5,6 +5,7 @@
 
 #include "change/changes.h"
 #include "index/prints.h"
+#include "sql/condition.h"
 #include "table/table.h"
 #include "util/report.h"
 
@@ -29,6 +30,9 @@ typedef struct {
     vv_report *report;
     vv_changes *changes; /* sealed; also gives the threads and the memory */
     const vv_field *schema;
+    vv_condition *condition; /* the delete rule, for the partial changes that left it open */
+    const vv_field *condition_schema;
+    bool by_columns;     /* orders are the values of columns */
     const vv_dump *dump; /* NULL for a feed of changes */
     vv_rewrite rewrite;
     /* For each data file, whether it is to be dropped; or NULL. The live rows of those are among
@@ -51,6 +55,7 @@ typedef struct {
     uint64_t repeats;             /* records of a dump whose key another one has */
     uint64_t doubts;              /* keys that were both parsed and ticked */
     uint64_t merged;              /* stored rows that a new type has given the key of another */
+    uint64_t spared;              /* rows that a dump lacks, and may not delete */
     uint64_t vacated;             /* live entries met in the evacuated files */
     uint64_t live_seen;           /* live entries met in the index */
     uint64_t rows, entries;       /* to be written */

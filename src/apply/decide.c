@@ -96,8 +96,10 @@ static varve_status fold_dump(decider *self, const vv_entry *entry, key_tickets 
     if (ticked) {
         fold->touched = !newer;
         fold->stale += newer;
-    } else if (dump->deletes && !newer && tickets.at == tickets.end) {
-        vv_fold_remove(fold);
+    } else if (!newer && tickets.at == tickets.end) {
+        self->recorder.part->tally.spared += !dump->deletes && fold->now.live;
+        if (dump->deletes)
+            vv_fold_remove(fold);
     }
     return VARVE_OK;
 }
@@ -267,6 +269,7 @@ static void add_tally(vv_tally *sum, const vv_tally *part) {
     sum->repeats += part->repeats;
     sum->doubts += part->doubts;
     sum->merged += part->merged;
+    sum->spared += part->spared;
     sum->vacated += part->vacated;
     sum->live_seen += part->live_seen;
     sum->rows += part->rows;
@@ -345,6 +348,9 @@ vv_rules vv_rules_of(const vv_apply *apply) {
                       .floor = apply->table->state.floor,
                       .ordered =
                           apply->table->settings.order_by.count || apply->table->settings.positions,
+                      .by_columns = apply->by_columns,
+                      .condition = apply->condition,
+                      .condition_schema = apply->condition_schema,
                       .now = (uint32_t)(vv_now_ms() / 1000),
                       .forget_before = vv_forget_before(apply->forget_after)};
 }

@@ -31,17 +31,21 @@ void vv_fold_remove(vv_fold *fold) {
     fold->is_made = false;
 }
 
+/* One that is delivered again spares the rows that have no position: a dump may have loaded them
+ * since, and the log cannot have. */
 static void apply_truncate(vv_fold *fold, const vv_truncate *truncate) {
-    if (truncate->ranked) {
-        if (vv_str_compare(truncate->order, fold->floor) < 0)
-            return;
-        fold->floor = truncate->order;
-    }
-    if (!fold->now.live || (truncate->ranked && vv_fold_outranks(fold, truncate->order)))
+    vv_str position = truncate->position;
+    bool ranks = position.len && !fold->rules->by_columns;
+    int age = position.len ? vv_str_compare(position, fold->floor) : 1;
+    if (age < 0 || (age == 0 && !(ranks && fold->now.order.len)))
+        return;
+    if (position.len)
+        fold->floor = position;
+    if (!fold->now.live || (ranks && vv_fold_outranks(fold, position)))
         return;
     fold->truncated = fold->before.live;
     vv_fold_remove(fold);
-    if (truncate->ranked) /* the floor now does the work of a remembered delete */
+    if (ranks) /* the floor now does the work of a remembered delete */
         fold->now.order = (vv_str){0};
 }
 
@@ -58,14 +62,23 @@ void vv_fold_until(vv_fold *fold, uint64_t number) {
 vv_str vv_floor_after(const vv_changes *changes, vv_str floor) {
     for (size_t i = 0; i < changes->truncates.count; i++) {
         const vv_truncate *truncate = &changes->truncates.items[i];
-        if (truncate->ranked && vv_str_compare(truncate->order, floor) > 0)
-            floor = truncate->order;
+        if (vv_str_compare(truncate->position, floor) > 0)
+            floor = truncate->position;
     }
     return floor;
 }
 
 bool vv_fold_outranks(const vv_fold *fold, vv_str order) {
-    return vv_str_compare(order, fold->now.order) < 0 || vv_str_compare(order, fold->floor) < 0;
+    return vv_str_compare(order, fold->now.order) < 0 ||
+           (!fold->rules->by_columns && vv_str_compare(order, fold->floor) < 0);
+}
+
+bool vv_fold_is_stale(const vv_fold *fold, const vv_ticket *ticket) {
+    if (ticket->position_len && vv_str_compare(vv_ticket_position(ticket), fold->floor) < 0)
+        return true;
+    if (ticket->flags & VV_RANKED)
+        return vv_fold_outranks(fold, vv_ticket_order(ticket));
+    return (ticket->flags & VV_ECHO) && fold->now.echo_is_stale;
 }
 
 varve_status vv_fold_row(vv_fold *fold, vv_str *row, varve_error *err) {
@@ -86,7 +99,7 @@ static int against_move(const void *number, const void *item) {
     return (a > b) - (a < b);
 }
 
-/* The whole row of a change that its old key has filled; else `data` is NULL. */
+/* The row that a change's old key had, if it had one; else `data` is NULL. */
 static vv_str moved_row(const vv_changes *changes, const vv_ticket *ticket) {
     const vv_move *move = NULL;
     if (ticket->flags & VV_MOVED_IN)
@@ -95,35 +108,57 @@ static vv_str moved_row(const vv_changes *changes, const vv_ticket *ticket) {
     return move ? move->row : (vv_str){0};
 }
 
-static varve_status put_partial(vv_fold *fold, const vv_ticket *ticket, varve_error *err) {
+/* Asks the delete rule, now that the row is whole. */
+static varve_status test_made(vv_fold *fold, vv_str tested, bool *deletes, varve_error *err) {
     const vv_rules *rules = fold->rules;
-    vv_str whole = moved_row(rules->changes, ticket);
-    fold->spare.len = 0;
-    if (whole.data) {
-        vv_buf_add(&fold->spare, whole.data, whole.len);
-    } else {
-        vv_str base = {"", 0};
-        if (fold->now.live)
-            VV_CHECK(vv_fold_row(fold, &base, err));
-        else if (ticket->flags & VV_UNAVAILABLE)
-            fold->unfilled++;
-        vv_held held = {0};
-        VV_CHECK(vv_changes_read(rules->changes, ticket->number, &fold->partial, &held, err));
-        vv_row_fill(&fold->spare, rules->schema, held.row, base);
+    fold->rule.condition = rules->condition;
+    fold->rule.schema = rules->condition_schema;
+    vv_buf *filled = &fold->base;
+    filled->len = 0;
+    for (const char *at = tested.data; at < tested.data + tested.len;) {
+        uint64_t id = vv_take_varint(&at);
+        vv_str value = vv_take_packed(&at);
+        if (value.data[0] == VV_TAG_ABSENT)
+            value = vv_row_find(vv_buf_str(&fold->made), (int32_t)id);
+        if (value.len)
+            vv_buf_varint(filled, id);
+        vv_buf_add(filled, value.data, value.len);
     }
+    return vv_delete_rule_ask(&fold->rule, vv_buf_str(filled), deletes, err);
+}
+
+static varve_status put_partial(vv_fold *fold, const vv_ticket *ticket, bool *deletes,
+                                varve_error *err) {
+    const vv_rules *rules = fold->rules;
+    vv_held held = {0};
+    VV_CHECK(vv_changes_read(rules->changes, ticket->number, &fold->partial, &held, err));
+    vv_str tested = {0};
+    vv_str row = vv_partial_split(held.row, &tested);
+    vv_str base = moved_row(rules->changes, ticket);
+    if (!base.data && fold->now.live)
+        VV_CHECK(vv_fold_row(fold, &base, err));
+    fold->unfilled += !base.data && (ticket->flags & VV_UNAVAILABLE);
+
     vv_buf made = fold->spare;
+    made.len = 0;
+    vv_row_fill(&made, rules->schema, row, base.data ? base : vv_str_of(""));
     fold->spare = fold->made;
     fold->made = made;
     fold->now.row = vv_row_hash(vv_buf_str(&made), rules->changes->config.seed);
-    return VARVE_OK;
+    return tested.len ? test_made(fold, tested, deletes, err) : VARVE_OK;
 }
 
 static varve_status put(vv_fold *fold, const vv_ticket *ticket, varve_error *err) {
     bool partial = ticket->flags & VV_PARTIAL;
+    bool deletes = false;
     if (partial)
-        VV_CHECK(put_partial(fold, ticket, err));
+        VV_CHECK(put_partial(fold, ticket, &deletes, err));
     else
         fold->now.row = ticket->row;
+    if (deletes) {
+        vv_fold_remove(fold);
+        return VARVE_OK;
+    }
     fold->now.live = true;
     fold->now.deleted_at = 0;
     fold->is_made = partial;
@@ -176,10 +211,9 @@ varve_status vv_fold_step(vv_fold *fold, const vv_ticket *ticket, varve_error *e
     }
     vv_fold_until(fold, ticket->number);
     vv_str order = vv_ticket_order(ticket);
-    bool ranked = ticket->flags & VV_RANKED;
-    bool echoes = ticket->flags & VV_ECHO;
-    bool stale = ranked ? vv_fold_outranks(fold, order) : echoes && fold->now.echo_is_stale;
-    fold->now.echo_is_stale = stale && ranked && echoes && fold->now.live;
+    bool stale = vv_fold_is_stale(fold, ticket);
+    fold->now.echo_is_stale =
+        stale && (ticket->flags & VV_RANKED) && (ticket->flags & VV_ECHO) && fold->now.live;
     if (stale) {
         count_stale(fold, ticket);
         return VARVE_OK;
@@ -210,4 +244,5 @@ void vv_fold_clear(vv_fold *fold) {
     vv_buf_clear(&fold->spare);
     vv_buf_clear(&fold->base);
     vv_buf_clear(&fold->partial);
+    vv_delete_rule_clear(&fold->rule);
 }

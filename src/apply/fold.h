@@ -7,13 +7,16 @@
 #pragma once
 
 #include "batch/type.h"
-#include "change/changes.h"
+#include "change/delete_rule.h"
 
 typedef struct {
     const vv_changes *changes;
     const vv_field *schema;
     vv_str floor;
-    bool ordered; /* the table has an order */
+    bool ordered;    /* the table has an order */
+    bool by_columns; /* rather than by position, as the floor is */
+    vv_condition *condition;
+    const vv_field *condition_schema;
     uint32_t now, forget_before;
 } vv_rules;
 
@@ -37,6 +40,7 @@ typedef struct {
     vv_str floor;
     size_t next_truncate;
     vv_buf made, spare, base, partial;
+    vv_delete_rule rule;
 
     /* Over all keys. */
     uint64_t stale;
@@ -51,6 +55,7 @@ VV_MUST_USE varve_status vv_fold_step(vv_fold *fold, const vv_ticket *ticket, va
 void vv_fold_until(vv_fold *fold, uint64_t number);
 /* Whether a change with this order would be stale now. */
 bool vv_fold_outranks(const vv_fold *fold, vv_str order);
+bool vv_fold_is_stale(const vv_fold *fold, const vv_ticket *ticket);
 /* Removes the row, leaving the order. */
 void vv_fold_remove(vv_fold *fold);
 /* The live row, valid until the next step. It must have come from a ticket. */

@@ -3,7 +3,6 @@
  * be in any slice, so these moves are settled first, in order of arrival. */
 #include "apply/part.h"
 #include "apply/slice.h"
-#include "batch/row.h"
 #include "util/bits.h"
 
 static int by_key(const void *left, const void *right) {
@@ -73,6 +72,9 @@ varve_status vv_apply_wanted(const vv_apply *apply, uint64_t *wanted, varve_erro
 typedef struct {
     const vv_ticket **tickets;
     size_t count;
+    size_t moves;  /* from it that are still to be settled */
+    vv_fold *fold; /* of the first `folded` tickets, while there are such moves */
+    size_t folded;
 } history;
 
 static varve_status copy_histories(const vv_changes *changes, const vv_entry *entries, size_t count,
@@ -88,7 +90,8 @@ static varve_status copy_histories(const vv_changes *changes, const vv_entry *en
             if (!found)
                 continue;
             history *past = &histories[found - entries];
-            *past = (history){VV_NEW(arena, const vv_ticket *, end - at), end - at};
+            past->count = end - at;
+            past->tickets = VV_NEW(arena, const vv_ticket *, past->count);
             for (size_t i = 0; i < past->count; i++) {
                 const vv_ticket *ticket = slice.items[at + i].ticket;
                 past->tickets[i] = vv_arena_copy(arena, ticket, vv_ticket_size(ticket));
@@ -98,30 +101,33 @@ static varve_status copy_histories(const vv_changes *changes, const vv_entry *en
     return VARVE_OK;
 }
 
-static varve_status fill_move(vv_changes *changes, vv_fold *fold, const vv_entry *entry,
-                              const history *past, vv_move *move, varve_error *err) {
+static varve_status fill_move(vv_changes *changes, history *past, vv_move *move, varve_error *err) {
+    vv_fold *fold = past->fold;
     uint64_t removal = move->number - 1;
-    vv_fold_begin(fold, entry);
-    size_t at = 0;
-    for (; at < past->count && past->tickets[at]->number < removal; at++)
-        VV_CHECK(vv_fold_step(fold, past->tickets[at], err));
+    for (; past->folded < past->count && past->tickets[past->folded]->number < removal;
+         past->folded++)
+        VV_CHECK(vv_fold_step(fold, past->tickets[past->folded], err));
     vv_fold_until(fold, removal);
-    if (at == past->count || !fold->now.live)
-        return VARVE_OK;
     /* If the old key has moved on since, its row is no longer the one that the change means. */
-    const vv_ticket *ticket = past->tickets[at];
-    if ((ticket->flags & VV_RANKED) && vv_fold_outranks(fold, vv_ticket_order(ticket)))
+    if (past->folded == past->count || !fold->now.live ||
+        vv_fold_is_stale(fold, past->tickets[past->folded]))
         return VARVE_OK;
-
-    vv_str base = {0};
-    VV_CHECK(vv_fold_row(fold, &base, err));
-    VV_AUTO(vv_buf) scratch = {0};
-    VV_AUTO(vv_buf) whole = {0};
-    vv_held held = {0};
-    VV_CHECK(vv_changes_read(changes, move->number, &scratch, &held, err));
-    vv_row_fill(&whole, fold->rules->schema, held.row, base);
-    move->row = vv_str_copy(&changes->arena, vv_buf_str(&whole));
+    VV_CHECK(vv_fold_row(fold, &move->row, err));
+    move->row = vv_str_copy(&changes->arena, move->row);
     return VARVE_OK;
+}
+
+static void end_fold(history *past) {
+    if (past->fold)
+        vv_fold_clear(past->fold);
+    free(past->fold);
+    past->fold = NULL;
+}
+
+static size_t old_key_of(const vv_move *move, const vv_entry *entries, size_t count) {
+    const vv_entry *entry =
+        bsearch(&(vv_entry){move->old_key}, entries, count, sizeof *entry, by_key);
+    return entry ? (size_t)(entry - entries) : 0;
 }
 
 varve_status vv_fill_moves(const vv_apply *apply, const vv_rules *rules, varve_error *err) {
@@ -134,14 +140,23 @@ varve_status vv_fill_moves(const vv_apply *apply, const vv_rules *rules, varve_e
     VV_CHECK(find_old_keys(apply, &arena, &entries, &count, err));
     history *histories = VV_NEW(&arena, history, count);
     VV_CHECK(copy_histories(changes, entries, count, &arena, histories, err));
+    for (size_t i = 0; i < changes->moves.count; i++)
+        histories[old_key_of(&changes->moves.items[i], entries, count)].moves++;
 
-    VV_AUTO(vv_fold) fold = {.rules = rules};
-    for (size_t i = 0; i < changes->moves.count; i++) {
-        vv_move *move = &changes->moves.items[i];
-        vv_entry sought = {.key = move->old_key};
-        const vv_entry *entry = bsearch(&sought, entries, count, sizeof sought, by_key);
-        if (entry)
-            VV_CHECK(fill_move(changes, &fold, entry, &histories[entry - entries], move, err));
+    varve_status status = VARVE_OK;
+    for (size_t i = 0; i < changes->moves.count && !status; i++) {
+        size_t key = old_key_of(&changes->moves.items[i], entries, count);
+        history *past = &histories[key];
+        if (!past->fold) {
+            past->fold = vv_alloc(1, sizeof *past->fold);
+            past->fold->rules = rules;
+            vv_fold_begin(past->fold, &entries[key]);
+        }
+        status = fill_move(changes, past, &changes->moves.items[i], err);
+        if (!--past->moves)
+            end_fold(past);
     }
-    return VARVE_OK;
+    for (size_t i = 0; i < count; i++)
+        end_fold(&histories[i]);
+    return status;
 }

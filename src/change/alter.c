@@ -40,6 +40,10 @@ varve_status vv_alter_rename(vv_columns *columns, const char *old_name, const ch
         !vv_columns_among(columns, columns->settings.exclude, old_name) &&
         !vv_same_name(old_name, VV_HIDDEN_POS_NAME))
         return find(columns, "--rename", old_name, &slot, err);
+    if (slot && slot->stored &&
+        vv_columns_among(columns, columns->table->settings.exclude, new_name))
+        return vv_fail(err, VARVE_EUSAGE, "--rename: the table excludes a column called %s",
+                       vv_show_name(new_name).text);
     const char *to = vv_str_copy(&columns->arena, vv_name_trim(vv_str_of(new_name))).data;
     if (!*to || vv_same_name(to, VV_HIDDEN_POS_NAME))
         return vv_fail(err, VARVE_EUSAGE, "--rename: no column can be called %s",
@@ -101,8 +105,8 @@ varve_status vv_alter_drop(vv_columns *columns, const char *name, varve_error *e
     return VARVE_OK;
 }
 
-static bool is_exact(vv_kind kind) {
-    return kind == VV_INT || kind == VV_LONG || kind == VV_DECIMAL;
+static bool is_number(vv_kind kind) {
+    return kind >= VV_INT && kind <= VV_DECIMAL;
 }
 
 /* Whether Iceberg lets files of the one type be read as the other. */
@@ -118,11 +122,12 @@ static void declare(vv_field *field) {
         declare(&field->children[i]);
 }
 
-/* Exact numbers hash and rank alike whatever their type. Any other change voids the index. */
+/* Keys that are numbers hash alike, and orders rank alike, whatever their type. Any other change
+ * voids the index. */
 static varve_status plan_conversion(vv_columns *columns, vv_slot *slot, const vv_field *to,
                                     varve_error *err) {
     const vv_settings *settings = &columns->settings;
-    bool alike = is_exact(slot->field.kind) && is_exact(to->kind);
+    bool alike = is_number(slot->field.kind) && is_number(to->kind);
     bool orders = vv_columns_among(columns, settings->order_by, to->name) && !alike;
     if (orders && settings->unstored.count)
         for (size_t i = 0; i < settings->order_by.count; i++) {

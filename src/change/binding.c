@@ -81,6 +81,7 @@ uint64_t vv_binding_hash(const vv_binding *binding, const vv_layout *layout, uin
     VV_AUTO(vv_arena) arena = {0};
     VV_AUTO(vv_buf) text = {0};
     vv_buf_add(&text, &layout->id, sizeof layout->id);
+    vv_buf_varint(&text, binding->order.count);
     for (size_t i = 0; i < binding->stored.count; i++) {
         const vv_bound *bound = &binding->stored.items[i];
         if (bound->input < 0)

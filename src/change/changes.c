@@ -135,12 +135,16 @@ static void note_unusual(vv_changes *changes, adder *own, const vv_change *chang
 varve_status vv_changes_add(vv_changes *changes, unsigned worker, const vv_change *change,
                             size_t *handle, varve_error *err) {
     adder *own = adder_of(changes, worker);
+    if (change->order.len > VV_MAX_ORDER || change->position.len > VV_MAX_POSITION)
+        return vv_fail(err, VARVE_EREFUSED, "line %llu: the log position is longer than 1 kB",
+                       (unsigned long long)change->held.line);
     vv_ticket ticket = {.key = change->key,
                         .row = vv_row_hash(change->held.row, changes->config.seed),
                         .print = change->held.print,
-                        .order_len = (uint16_t)change->order.len,
-                        .verb = (uint8_t)change->verb,
-                        .flags = (uint8_t)change->flags};
+                        .order_len = (unsigned)change->order.len,
+                        .position_len = (unsigned)change->position.len,
+                        .verb = change->verb,
+                        .flags = change->flags};
     if (changes->config.keyless)
         ticket.key = (vv_hash){ticket.row.hi, ticket.row.lo & ~VV_OCCURRENCE};
     const vv_held *held = changes->config.tickets_only ? &(vv_held){0} : &change->held;
@@ -151,7 +155,8 @@ varve_status vv_changes_add(vv_changes *changes, unsigned worker, const vv_chang
         *handle = own->tickets.len;
     vv_buf_add(&own->tickets, &ticket, sizeof ticket);
     vv_buf_add(&own->tickets, change->order.data, change->order.len);
-    vv_buf_add(&own->tickets, &(uint64_t){0}, vv_padded(change->order.len) - change->order.len);
+    vv_buf_add(&own->tickets, change->position.data, change->position.len);
+    vv_buf_add(&own->tickets, &(uint64_t){0}, vv_padded(own->tickets.len) - own->tickets.len);
     return VARVE_OK;
 }
 
@@ -159,12 +164,12 @@ void vv_changes_make_remove(vv_changes *changes, unsigned worker, size_t handle)
     ((vv_ticket *)(adder_of(changes, worker)->tickets.data + handle))->verb = VV_REMOVE;
 }
 
-varve_status vv_changes_truncate(vv_changes *changes, unsigned worker, bool ranked, vv_str order,
-                                 varve_error *err) {
-    vv_truncate truncate = {.ranked = ranked};
-    VV_CHECK(hold(changes, worker, &(vv_held){0}, &truncate.number, err));
+varve_status vv_changes_truncate(vv_changes *changes, unsigned worker, uint64_t line,
+                                 vv_str position, varve_error *err) {
+    vv_truncate truncate = {0};
+    VV_CHECK(hold(changes, worker, &(vv_held){.line = line}, &truncate.number, err));
     pthread_mutex_lock(&changes->state->lock);
-    truncate.order = vv_str_copy(&changes->arena, order);
+    truncate.position = vv_str_copy(&changes->arena, position.len ? position : vv_str_of(""));
     VV_PUSH(changes->state->truncates, truncate);
     pthread_mutex_unlock(&changes->state->lock);
     return VARVE_OK;

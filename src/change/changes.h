@@ -32,21 +32,42 @@ typedef struct {
     unsigned flags;
     vv_hash key; /* not used in a keyless table */
     vv_str order;
+    vv_str position; /* in the source's log, where that is not its order: a truncate needs it */
     vv_held held;
     int64_t source_time_ms; /* 0 when unknown, as it is for a change with a fingerprint */
 } vv_change;
 
-/* Followed by its order, padded to 8 bytes. */
+/* A partial row is followed by the packed input of the delete rule, if that must wait until the row
+ * has been filled, and by the length of that. */
+static inline void vv_partial_end(vv_buf *row, vv_str tested) {
+    vv_buf_add(row, tested.data, tested.len);
+    vv_buf_add(row, &tested.len, sizeof tested.len);
+}
+
+static inline vv_str vv_partial_split(vv_str whole, vv_str *tested) {
+    whole.len -= sizeof tested->len;
+    memcpy(&tested->len, whole.data + whole.len, sizeof tested->len);
+    whole.len -= tested->len;
+    tested->data = whole.data + whole.len;
+    return whole;
+}
+
+/* Followed by its order and its position, padded to 8 bytes. */
 typedef struct {
     vv_hash key, row;
     uint64_t number; /* rises with arrival; stored rows come first */
     vv_print print;  /* with VV_LATEST, it holds the source time instead */
-    uint16_t order_len;
-    uint8_t verb, flags;
+    unsigned order_len : 11, position_len : 10, verb : 3, flags : 8;
 } vv_ticket;
+
+enum { VV_MAX_POSITION = (1 << 10) - 1 };
 
 static inline vv_str vv_ticket_order(const vv_ticket *ticket) {
     return (vv_str){(const char *)(ticket + 1), ticket->order_len};
+}
+
+static inline vv_str vv_ticket_position(const vv_ticket *ticket) {
+    return (vv_str){(const char *)(ticket + 1) + ticket->order_len, ticket->position_len};
 }
 
 static inline size_t vv_padded(size_t len) {
@@ -54,7 +75,7 @@ static inline size_t vv_padded(size_t len) {
 }
 
 static inline size_t vv_ticket_size(const vv_ticket *ticket) {
-    return sizeof *ticket + vv_padded(ticket->order_len);
+    return sizeof *ticket + vv_padded((size_t)ticket->order_len + ticket->position_len);
 }
 
 /* A row's hash leaves its lowest bit for the index entry to use: see apply/fold.h. */
@@ -68,11 +89,10 @@ static inline vv_hash vv_row_hash(vv_str row, uint64_t seed) {
 
 typedef struct {
     uint64_t number;
-    bool ranked;
-    vv_str order;
+    vv_str position; /* empty if it has none */
 } vv_truncate;
 
-/* A VV_MOVED_IN change. Once apply has set `row`, that stands in for the change's own. */
+/* A VV_MOVED_IN change. Apply sets `row` to what the old key had just before it, if anything. */
 typedef struct {
     uint64_t number;
     vv_hash old_key;
@@ -130,8 +150,8 @@ void vv_changes_begin(vv_changes *changes, unsigned worker, uint64_t arrival, si
 VV_MUST_USE varve_status vv_changes_add(vv_changes *changes, unsigned worker,
                                         const vv_change *change, size_t *handle, varve_error *err);
 void vv_changes_make_remove(vv_changes *changes, unsigned worker, size_t handle);
-VV_MUST_USE varve_status vv_changes_truncate(vv_changes *changes, unsigned worker, bool ranked,
-                                             vv_str order, varve_error *err);
+VV_MUST_USE varve_status vv_changes_truncate(vv_changes *changes, unsigned worker, uint64_t line,
+                                             vv_str position, varve_error *err);
 VV_MUST_USE varve_status vv_changes_end(vv_changes *changes, unsigned worker, varve_error *err);
 
 /* Makes what has been added readable, and numbers it. After it, only stored rows may be added,

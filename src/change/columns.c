@@ -213,6 +213,7 @@ static void check_role(vv_columns *columns, vv_names *names, bool key, vv_proble
     *names = own;
 }
 
+/* Stored columns keep their ids, so that a stored row can fill in what a change lacks. */
 static void make_condition_schema(vv_columns *columns) {
     vv_field *schema = &columns->condition_schema;
     *schema = (vv_field){.kind = VV_STRUCT};
@@ -222,10 +223,11 @@ static void make_condition_schema(vv_columns *columns) {
                               : (vv_field){.kind = VV_STRING, .origin = VV_UNTYPED};
         field.name = columns->condition.items[i];
         field.required = false;
-        clear_ids(&field);
+        if (!slot || !slot->stored)
+            clear_ids(&field);
         vv_field_append(&columns->arena, schema, field);
     }
-    vv_field_assign_ids(schema, &(int32_t){0});
+    vv_field_assign_ids(schema, &(int32_t){columns->last_id});
 }
 
 static void list_unstored(vv_columns *columns) {

@@ -18,6 +18,10 @@ static void remember(vv_delete_rule *rule, vv_str tested, bool deletes) {
 
 varve_status vv_delete_rule_ask(vv_delete_rule *rule, vv_str tested, bool *deletes,
                                 varve_error *err) {
+    const vv_answer *known = vv_delete_rule_recall(rule, tested);
+    *deletes = known && known->deletes;
+    if (known)
+        return VARVE_OK;
     VV_CHECK(vv_condition_test(rule->condition, rule->schema, &tested, 1, deletes, err));
     remember(rule, tested, *deletes);
     return VARVE_OK;

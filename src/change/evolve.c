@@ -78,8 +78,11 @@ static varve_status widen_all(const vv_survey *survey, const vv_spelling *spelli
 static varve_status settle(vv_columns *columns, const vv_finding *finding, vv_decimal_mark mark,
                            vv_spelling *spelling, varve_error *err) {
     vv_slot *slot = vv_columns_find(columns, finding->name);
-    /* Nothing stored depends on the type of a column that only the delete rule reads. */
-    bool anew = slot && slot->field.origin != VV_DECLARED && vv_columns_only_tested(columns, slot);
+    /* Nothing stored depends on the type of a column that only the delete rule reads. Once it is
+     * text it holds everything, and stays so. */
+    bool anew = slot && slot->field.origin != VV_DECLARED &&
+                (slot->field.kind != VV_STRING || slot->field.origin == VV_UNTYPED) &&
+                vv_columns_only_tested(columns, slot);
     const vv_field *type = slot ? &slot->field : vv_columns_declared(columns, finding->name);
     *spelling = vv_columns_spelling(columns, NULL, finding->semicolons);
     VV_TRY(vv_profile_spelling(finding->profiles[0], anew ? NULL : type, mark, spelling, err), err,

@@ -8,6 +8,8 @@ typedef struct {
     const char *name;
     bool partial; /* a column that a record lacks keeps its stored value */
     bool from_dump;
+    bool has_position;
+    vv_str position; /* in the source's log, of a dump */
 } vv_feed_input;
 
 typedef struct {

@@ -87,6 +87,7 @@ static varve_status open_input(void *context, const vv_opened *opened, varve_err
     taking *self = context;
     vv_intake *intake = self->intake;
     const vv_feed_input *input = self->input = &intake->feed->inputs[opened->input];
+    const vv_settings *settings = &intake->columns->settings;
     bool csv = strcmp(opened->format, "csv") == 0;
     self->reject =
         (vv_reject){.letter = {.input = input->name,
@@ -95,7 +96,10 @@ static varve_status open_input(void *context, const vv_opened *opened, varve_err
                                .header = vv_str_copy(&intake->rejects->arena, opened->header),
                                .delimiter = opened->delimiter,
                                .partial = input->partial,
-                               .from_dump = input->from_dump},
+                               .from_dump = input->from_dump,
+                               .has_position = input->has_position,
+                               .position = input->position,
+                               .by_arrival = !settings->order_by.count && !input->has_position},
                     .input = opened->input,
                     .in_rows = strcmp(opened->format, "parquet") == 0};
     intake->own_layouts |= !opened->layout;
@@ -130,14 +134,12 @@ static size_t sift(void *context, unsigned worker, const vv_str *records, size_t
     return missed;
 }
 
-static varve_status reject(const taking *self, uint64_t line, vv_str raw, const char *column,
-                           const char *why, varve_error *err) {
+static vv_reject reject_at(const taking *self, uint64_t line, vv_str raw, const char *why) {
     vv_reject bad = self->reject;
     bad.letter.line = line;
     bad.letter.record = raw;
     bad.letter.reason = why;
-    bad.column = column;
-    return vv_rejects_add(self->intake->rejects, &bad, err);
+    return bad;
 }
 
 static varve_status take_bad(void *context, unsigned worker, uint64_t line, vv_str raw,
@@ -145,7 +147,9 @@ static varve_status take_bad(void *context, unsigned worker, uint64_t line, vv_s
     const taking *self = context;
     self->workers[worker].parsed++;
     self->workers[worker].unreadable = true;
-    return reject(self, line, raw, NULL, cause, err);
+    vv_reject bad = reject_at(self, line, raw, cause);
+    bad.letter.by_arrival &= !self->intake->columns->settings.positions;
+    return vv_rejects_add(self->intake->rejects, &bad, err);
 }
 
 /* A row of a Parquet file has no bytes of its own. */
@@ -160,12 +164,19 @@ static void add_as_json(vv_buf *out, const vv_record *record) {
     vv_buf_byte(out, '}');
 }
 
-static varve_status reject_record(const taking *self, const vv_record *record, const char *column,
-                                  const char *why, varve_error *err) {
+/* `key` and `column` may be NULL. */
+static varve_status reject_record(const taking *self, const vv_record *record, const vv_hash *key,
+                                  const char *column, const char *why, varve_error *err) {
     VV_AUTO(vv_buf) json = {0};
     if (!record->raw.len && record->layout)
         add_as_json(&json, record);
-    return reject(self, record->line, json.len ? vv_buf_str(&json) : record->raw, column, why, err);
+    vv_reject bad = reject_at(self, record->line, json.len ? vv_buf_str(&json) : record->raw, why);
+    bad.column = column;
+    bad.letter.by_arrival &= !record->has_position;
+    bad.letter.has_key = key && !self->intake->columns->keyless;
+    if (key)
+        bad.letter.key = *key;
+    return vv_rejects_add(self->intake->rejects, &bad, err);
 }
 
 /* For a record that the packer has just turned down. `key` is NULL if that is not known. */
@@ -185,7 +196,7 @@ static varve_status take_misfit(const taking *self, taker *own, const vv_record 
     if (record->op == VV_UPSERT)
         vv_add_other_misfits(packer, binding_of(self, own, record->layout), record->values,
                              &reason);
-    VV_CHECK(reject_record(self, record, slot->field.name, vv_buf_cstr(&reason), err));
+    VV_CHECK(reject_record(self, record, key, slot->field.name, vv_buf_cstr(&reason), err));
     if (!key || intake->columns->keyless)
         own->unreadable = true;
     else if (intake->dump)
@@ -206,14 +217,15 @@ static bool rank(const taking *self, taker *own, const vv_record *record, const 
     bool enveloped_delete = record->op == VV_DELETE && record->envelope;
     change->flags = enveloped_delete ? VV_ECHO : 0;
     if (binding->order.count) {
+        change->position = record->position;
         if (enveloped_delete && !record->has_position && !shows_order(binding))
             return true; /* a null message has nothing but its key */
         if (!vv_pack_order(&own->packer, binding, record->values))
             return false;
         change->order = vv_buf_str(&own->packer.order);
         change->flags |= VV_RANKED | VV_RAISES;
-    } else if (self->intake->has_position) {
-        change->order = self->intake->position;
+    } else if (self->input->has_position) {
+        change->order = self->input->position;
         change->flags |= VV_RANKED;
     } else if (record->has_position) {
         change->order = record->position;
@@ -233,7 +245,9 @@ static varve_status move_out(const taking *self, taker *own, vv_change *change, 
     vv_change removal = {.verb = VV_REMOVE,
                          .flags = (change->flags & (VV_RANKED | VV_RAISES)) | VV_MOVED_OUT,
                          .key = hash_key(self, &own->packer.old_key),
-                         .order = change->order};
+                         .order = change->order,
+                         .position = change->position,
+                         .held.line = change->held.line};
     if (change->flags & VV_PARTIAL)
         change->flags |= VV_MOVED_IN;
     return vv_changes_add(self->intake->changes, own->number, &removal, NULL, err);
@@ -247,14 +261,18 @@ static varve_status take_upsert(const taking *self, taker *own, const vv_record 
         !vv_pack_old_key(packer, binding, record->values, binding_of(self, own, record->old_layout),
                          record->old_values))
         return take_misfit(self, own, record, &change->key, err);
-    if (intake->condition && !vv_pack_tested(packer, binding, record->values))
+    if (intake->condition && !vv_pack_tested(packer, binding, record->values, self->input->partial))
         return take_misfit(self, own, record, &change->key, err);
     vv_str tested = vv_buf_str(&packer->tested);
-    const vv_answer *answer = intake->condition ? vv_delete_rule_recall(&own->rule, tested) : NULL;
-    bool undecided = intake->condition && !answer;
+    const vv_answer *answer = intake->condition && !packer->tests_absent
+                                  ? vv_delete_rule_recall(&own->rule, tested)
+                                  : NULL;
+    bool undecided = intake->condition && !answer && !packer->tests_absent;
     bool deletes = answer && answer->deletes;
 
     if (vv_pack_row(packer, binding, record->values, self->input->partial)) {
+        if (packer->flags & VV_PARTIAL)
+            vv_partial_end(&packer->row, packer->tests_absent ? tested : (vv_str){0});
         change->held.row = vv_buf_str(&packer->row);
         change->flags |= packer->flags;
     } else {
@@ -277,10 +295,9 @@ static varve_status take_upsert(const taking *self, taker *own, const vv_record 
 
 static varve_status take_truncate(const taking *self, taker *own, const vv_record *record,
                                   varve_error *err) {
-    bool ranked = record->has_position && !self->intake->columns->settings.order_by.count;
-    own->positions |= ranked;
-    return vv_changes_truncate(self->intake->changes, own->number, ranked,
-                               ranked ? record->position : (vv_str){"", 0}, err);
+    own->positions |= record->has_position && !self->intake->columns->settings.order_by.count;
+    return vv_changes_truncate(self->intake->changes, own->number, record->line, record->position,
+                               err);
 }
 
 /* In a table of text columns, a header line would otherwise be stored as a row. */
@@ -322,7 +339,7 @@ static varve_status take_record(void *context, unsigned worker, const vv_record 
                        self->input->name);
     if (binding->clash) {
         own->unreadable = true;
-        return reject_record(self, record, NULL, binding->clash, err);
+        return reject_record(self, record, NULL, NULL, binding->clash, err);
     }
 
     if (!vv_pack_key(&own->packer, binding, record->values))

@@ -20,8 +20,6 @@ typedef struct {
 
     bool dump;
     bool needs_all_columns;
-    bool has_position;
-    vv_str position;
     vv_shortcut *shortcut; /* loaded if it is of use; NULL to parse every record */
 
     /* Results. */

@@ -114,14 +114,21 @@ void vv_add_other_misfits(const vv_packer *packer, const vv_binding *binding,
     }
 }
 
-bool vv_pack_tested(vv_packer *packer, const vv_binding *binding, const vv_value *values) {
+bool vv_pack_tested(vv_packer *packer, const vv_binding *binding, const vv_value *values,
+                    bool partial) {
     packer->tested.len = 0;
+    packer->tests_absent = false;
     for (size_t i = 0; i < binding->condition.count; i++) {
         const vv_bound *bound = &binding->condition.items[i];
-        if (!has_value(bound, values))
+        bool kept = bound->slot && bound->slot->stored && kind_of(bound, values) == VV_V_ABSENT &&
+                    (partial || bound->input >= 0);
+        if (!kept && !has_value(bound, values))
             continue;
         vv_buf_varint(&packer->tested, (uint64_t)bound->field->id);
-        if (!pack_value(packer, &packer->tested, bound, values))
+        packer->tests_absent |= kept;
+        if (kept)
+            vv_buf_byte(&packer->tested, VV_TAG_ABSENT);
+        else if (!pack_value(packer, &packer->tested, bound, values))
             return false;
     }
     return true;

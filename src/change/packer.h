@@ -6,7 +6,8 @@
 /* One thread's. Zero is ready. Each call replaces the buffer that it fills. */
 typedef struct {
     vv_buf key, old_key, order, row, tested, cell;
-    unsigned flags; /* of the row: VV_PARTIAL, VV_UNAVAILABLE */
+    unsigned flags;    /* of the row: VV_PARTIAL, VV_UNAVAILABLE */
+    bool tests_absent; /* `tested` has a column that keeps its stored value */
 
     /* Why a call returned false. */
     const vv_bound *culprit; /* NULL if it is no one column */
@@ -25,7 +26,7 @@ VV_MUST_USE bool vv_pack_order(vv_packer *packer, const vv_binding *binding,
 VV_MUST_USE bool vv_pack_row(vv_packer *packer, const vv_binding *binding, const vv_value *values,
                              bool partial);
 VV_MUST_USE bool vv_pack_tested(vv_packer *packer, const vv_binding *binding,
-                                const vv_value *values);
+                                const vv_value *values, bool partial);
 /* After a call has failed: appends why any other columns of the row do not fit either. */
 void vv_add_other_misfits(const vv_packer *packer, const vv_binding *binding,
                           const vv_value *values, vv_buf *reason);

@@ -32,7 +32,7 @@ static int by_place(const void *left, const void *right) {
     return (a->letter.line > b->letter.line) - (a->letter.line < b->letter.line);
 }
 
-static void sort(vv_rejects *rejects) {
+void vv_rejects_sort(vv_rejects *rejects) {
     if (rejects->all.count)
         qsort(rejects->all.items, rejects->all.count, sizeof(vv_reject), by_place);
 }
@@ -46,7 +46,7 @@ void vv_rejects_problems(vv_rejects *rejects, vv_problems *problems) {
     size_t count = rejects->all.count;
     if (count <= rejects->allowed)
         return;
-    sort(rejects);
+    vv_rejects_sort(rejects);
     const vv_reject *shown[SHOWN];
     size_t shown_count = 0;
     for (size_t i = 0; i < count && shown_count < SHOWN; i++) {
@@ -69,14 +69,6 @@ void vv_rejects_problems(vv_rejects *rejects, vv_problems *problems) {
         vv_problem(problems, "%zu bad record%s; --max-errors %zu keeps %s and loads the rest",
                    count, vv_plural(count), count,
                    count == 1 ? "it as a dead letter" : "them as dead letters");
-}
-
-const vv_letter *vv_rejects_letters(vv_rejects *rejects) {
-    sort(rejects);
-    vv_letter *letters = VV_NEW(&rejects->arena, vv_letter, rejects->all.count);
-    for (size_t i = 0; i < rejects->all.count; i++)
-        letters[i] = rejects->all.items[i].letter;
-    return letters;
 }
 
 void vv_rejects_clear(vv_rejects *rejects) {

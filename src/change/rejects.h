@@ -27,6 +27,6 @@ VV_MUST_USE varve_status vv_rejects_add(vv_rejects *rejects, const vv_reject *re
                                         varve_error *err);
 /* Lists them if they are more than are allowed. */
 void vv_rejects_problems(vv_rejects *rejects, vv_problems *problems);
-/* As many as `all` has, in the order of the input. */
-const vv_letter *vv_rejects_letters(vv_rejects *rejects);
+/* Into the order of the input. */
+void vv_rejects_sort(vv_rejects *rejects);
 void vv_rejects_clear(vv_rejects *rejects);

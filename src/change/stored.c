@@ -215,18 +215,25 @@ varve_status vv_stored_pack(const vv_columns *columns, const vv_value *values, v
 }
 
 typedef struct carrier {
-    vv_buf row, key, order;
+    vv_buf row, key, order, cell;
     char apart[VV_CACHE_LINE];
 } carrier;
 
 /* The order values of a row that has them all; else it ranks lowest. */
-static vv_str order_from_row(const vv_columns *columns, carrier *own) {
+static vv_str order_from_row(const vv_columns *columns, const vv_value *values, carrier *own) {
     own->order.len = 0;
     for (size_t i = 0; i < columns->settings.order_by.count; i++) {
         const vv_slot *slot = vv_columns_find(columns, columns->settings.order_by.items[i]);
+        if (!slot || slot->source < 0 || values[slot->source].kind == VV_V_NULL)
+            return (vv_str){0};
         vv_str packed = {0};
-        if (slot && slot->stored)
+        vv_misfit why;
+        own->cell.len = 0;
+        if (slot->stored)
             packed = vv_row_find(vv_buf_str(&own->row), slot->field.id);
+        else if (vv_pack(&own->cell, &slot->field, &values[slot->source], &(vv_spelling){0},
+                         &why) == VV_FITS)
+            packed = vv_buf_str(&own->cell);
         if (!packed.len)
             return (vv_str){0};
         vv_order_add(&own->order, packed);
@@ -273,7 +280,7 @@ static varve_status carry(const scan *self, unsigned worker, const vv_value *val
 
     if (columns->reorders) {
         change.flags = VV_RAISES;
-        change.order = order_from_row(columns, own);
+        change.order = order_from_row(columns, values, own);
     } else if (columns->rewrite == VV_REKEY && (settings->order_by.count || settings->positions)) {
         change.flags = VV_RAISES;
         VV_CHECK(order_from_index(columns, values, own, arena, &change.order, err));
@@ -296,6 +303,7 @@ varve_status vv_stored_changes(const vv_columns *columns, vv_db *db, const uint6
         vv_buf_clear(&own->row);
         vv_buf_clear(&own->key);
         vv_buf_clear(&own->order);
+        vv_buf_clear(&own->cell);
     }
     free(self.carriers);
     return status;

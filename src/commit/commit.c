@@ -160,13 +160,15 @@ static varve_status next_letters(committing *self, varve_error *err) {
 
     for (size_t at = 0, end = 0; at < plan->letter_count; at = end) {
         bool from_dump = plan->letters[at].from_dump;
-        while (end < plan->letter_count && plan->letters[end].from_dump == from_dump)
-            end++;
+        bool watched = false;
+        for (; end < plan->letter_count && plan->letters[end].from_dump == from_dump; end++)
+            watched |= vv_letter_is_watched(&plan->letters[end]);
         const char *name = vv_arena_printf(&self->arena, "letters/%s", vv_uuid_new().text);
         const char *path = vv_table_state_path(self->table, &self->arena, name);
         VV_PUSH(self->written, vv_strdup(path));
         VV_CHECK(vv_letters_write(self->table->store, path, plan->letters + at, end - at, err));
-        state->letters[state->letters_count++] = (vv_letters_file){name, end - at, from_dump};
+        state->letters[state->letters_count++] =
+            (vv_letters_file){name, end - at, from_dump, watched};
     }
     return VARVE_OK;
 }

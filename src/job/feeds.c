@@ -66,7 +66,8 @@ void vv_feed_files(vv_attempt *attempt) {
     attempt->feed = (vv_feed){attempt, read_files, inputs, job->inputs.count};
     for (size_t i = 0; i < job->inputs.count; i++) {
         inputs[i] = (vv_feed_input){job->inputs.items[i].name, job->options->partial,
-                                    job->mode == VV_SNAPSHOT};
+                                    job->mode == VV_SNAPSHOT, job->options->position != NULL,
+                                    vv_buf_str(&attempt->position)};
         attempt->feed.bytes += job->inputs.items[i].size;
     }
 }
@@ -211,12 +212,30 @@ static bool same_batch(const vv_letter *a, const vv_letter *b) {
            a->rejected_ms == b->rejected_ms;
 }
 
+static varve_status letters_to_replay(vv_attempt *attempt, vv_letter **letters, size_t *count,
+                                      varve_error *err) {
+    size_t total = 0;
+    VV_CHECK(vv_table_letters(attempt->table, &attempt->arena, letters, &total, err));
+    for (const vv_letter *letter = *letters; letter < *letters + total; letter++) {
+        if (letter->may_be_stored)
+            return vv_fail(err, VARVE_EREFUSED,
+                           "the table has no key, so a dead letter of %s may be a row that it "
+                           "still holds, and replaying would double that: load the dump again, "
+                           "with the flags that mend its bad records",
+                           letter->input);
+        if (!letter->superseded)
+            (*letters)[(*count)++] = *letter;
+    }
+    attempt->superseded = total - *count;
+    return VARVE_OK;
+}
+
 varve_status vv_feed_letters(vv_attempt *attempt, varve_error *err) {
     vv_arena *arena = &attempt->arena;
     vv_letter *letters = NULL;
     size_t count = 0;
     if (!attempt->job->options->discard)
-        VV_CHECK(vv_table_letters(attempt->table, arena, &letters, &count, err));
+        VV_CHECK(letters_to_replay(attempt, &letters, &count, err));
     replaying *self = VV_NEW(arena, replaying, 1);
     *self = (replaying){attempt, VV_NEW(arena, batch, count)};
     vv_feed_input *inputs = VV_NEW(arena, vv_feed_input, count);
@@ -224,8 +243,9 @@ varve_status vv_feed_letters(vv_attempt *attempt, varve_error *err) {
         while (end < count && same_batch(&letters[end - 1], &letters[end]))
             end++;
         const vv_letter *first = &letters[at];
-        inputs[self->count] = (vv_feed_input){
-            first->input, first->partial || attempt->job->options->partial, first->from_dump};
+        inputs[self->count] =
+            (vv_feed_input){first->input, first->partial || attempt->job->options->partial,
+                            first->from_dump, first->has_position, first->position};
         self->batches[self->count++] = (batch){first, end - at, VV_NEW(arena, uint64_t, end - at)};
     }
     attempt->feed = (vv_feed){self, read_letters, inputs, self->count};

@@ -129,8 +129,7 @@ static varve_status take_input(vv_attempt *attempt, varve_error *err) {
                                   .surveyed = attempt->surveyed,
                                   .dump = dump,
                                   .needs_all_columns = dump && !fills_in,
-                                  .has_position = options->position != NULL,
-                                  .position = vv_buf_str(&attempt->position),
+
                                   .shortcut = ticks ? &attempt->shortcut : NULL};
     return vv_intake_run(&attempt->intake, err);
 }
@@ -209,8 +208,8 @@ static vv_dump dump_of(vv_attempt *attempt) {
     const vv_intake *intake = &attempt->intake;
     return (vv_dump){.deletes = !intake->unreadable,
                      .keeps_last = rule && strcmp(rule, "last") == 0,
-                     .has_position = intake->has_position,
-                     .position = intake->position,
+                     .has_position = attempt->job->options->position != NULL,
+                     .position = vv_buf_str(&attempt->position),
                      .ticked = attempt->shortcut.ticked.data,
                      .prints = attempt->shortcut.prints};
 }
@@ -224,6 +223,9 @@ static varve_status decide(vv_attempt *attempt, vv_apply *apply, vv_dump *dump, 
                         .report = &job->work.report,
                         .changes = attempt->changes,
                         .schema = &attempt->columns.schema,
+                        .condition = attempt->condition,
+                        .condition_schema = &attempt->columns.condition_schema,
+                        .by_columns = attempt->columns.settings.order_by.count > 0,
                         .dump = job->mode == VV_SNAPSHOT ? dump : NULL,
                         .printed = attempt->intake.printed,
                         .rewrite = attempt->columns.rewrite,
@@ -243,17 +245,42 @@ static const char *logged_inputs(vv_attempt *attempt) {
     return vv_readable(&attempt->arena, vv_buf_str(&text)).data;
 }
 
-static varve_status write_and_commit(vv_attempt *attempt, vv_apply *apply, varve_summary *summary,
-                                     varve_error *err) {
+static vv_commit_plan plan_of(vv_attempt *attempt, const vv_apply *apply,
+                              const vv_applied *result) {
     const vv_job *job = attempt->job;
     const vv_columns *columns = &attempt->columns;
-    if (vv_copies_on_write(&columns->settings))
+    return (vv_commit_plan){.command = job->command,
+                            .inputs = logged_inputs(attempt),
+                            .schema = &columns->schema,
+                            .key_ids = columns->key_ids,
+                            .key_count = columns->settings.key.count,
+                            .settings = &columns->settings,
+                            .results = result,
+                            .result_count = 1,
+                            .new_index = columns->rewrite != VV_KEEP_FILES,
+                            .evacuated = apply->evacuated,
+                            .always = attempt->repartitions,
+                            .report = apply->report,
+                            .floor = attempt->decision.floor,
+                            .as_of_ms = attempt->as_of_ms,
+                            .as_of_given = job->options->as_of != NULL,
+                            .source_time_ms = attempt->changes->source_time_ms,
+
+                            .threads = job->work.threads,
+                            .forget_before = attempt->decision.forget_before};
+}
+
+static varve_status write_and_commit(vv_attempt *attempt, vv_apply *apply, varve_summary *summary,
+                                     varve_error *err) {
+    if (vv_copies_on_write(&attempt->columns.settings))
         VV_CHECK(copy_on_write(attempt, apply, err));
     if (attempt->shortcut.prints)
         vv_prints_refresh(attempt->shortcut.prints);
     vv_shortcut_clear(&attempt->shortcut);
 
     VV_AUTO(vv_applied) result = {0};
+    vv_commit_plan plan = plan_of(attempt, apply, &result);
+    VV_CHECK(vv_plan_letters(attempt, &plan, err));
     varve_status status = vv_apply_write(apply, &attempt->decision, &result, err);
     if (!status)
         status = vv_report_stage(apply->report, "committing", 0, err);
@@ -261,28 +288,6 @@ static varve_status write_and_commit(vv_attempt *attempt, vv_apply *apply, varve
         vv_abandon(attempt->table, &result);
         return status == VARVE_EINDOUBT ? VARVE_EIO : status;
     }
-    vv_commit_plan plan = {.command = job->command,
-                           .inputs = logged_inputs(attempt),
-                           .schema = &columns->schema,
-                           .key_ids = columns->key_ids,
-                           .key_count = columns->settings.key.count,
-                           .settings = &columns->settings,
-                           .results = &result,
-                           .result_count = 1,
-                           .new_index = columns->rewrite != VV_KEEP_FILES,
-                           .evacuated = apply->evacuated,
-                           .always = attempt->repartitions,
-                           .report = apply->report,
-                           .floor = attempt->decision.floor,
-                           .as_of_ms = attempt->as_of_ms,
-                           .as_of_given = job->options->as_of != NULL,
-                           .source_time_ms = attempt->changes->source_time_ms,
-                           .letters = vv_rejects_letters(&attempt->rejects),
-                           .letter_count = attempt->rejects.all.count,
-                           .drop_dump_letters = job->mode == VV_SNAPSHOT,
-                           .drop_all_letters = job->mode == VV_REPLAY,
-                           .threads = job->work.threads,
-                           .forget_before = attempt->decision.forget_before};
     return vv_commit(attempt->table, &plan, summary, err);
 }
 
@@ -294,7 +299,7 @@ static varve_summary summary_of(const vv_attempt *attempt) {
                            .updated = tally->updated,
                            .deleted = tally->deleted,
                            .unchanged = tally->unchanged,
-                           .stale = tally->stale,
+                           .stale = tally->stale + attempt->superseded,
                            .rejected = attempt->rejects.all.count,
                            .records = attempt->intake.records,
                            .parsed = attempt->intake.parsed,
@@ -308,12 +313,13 @@ static varve_status refuse_if_shapeless(vv_attempt *attempt, bool *nothing, varv
     *nothing = !attempt->table->exists && !columns->schema.count;
     if (!*nothing)
         return VARVE_OK;
+    vv_rejects_sort(&attempt->rejects);
     if (attempt->rejects.all.count)
         return vv_fail(err, VARVE_EREFUSED,
                        "no record of the input can be read, so there is no table to keep them in; "
                        "the first, on line %llu: %s",
-                       (unsigned long long)vv_rejects_letters(&attempt->rejects)->line,
-                       vv_rejects_letters(&attempt->rejects)->reason);
+                       (unsigned long long)attempt->rejects.all.items->letter.line,
+                       attempt->rejects.all.items->letter.reason);
     if (attempt->job->mode == VV_SNAPSHOT || attempt->intake.records)
         return vv_fail(err, VARVE_EREFUSED, "the input has no columns to make a table of");
     return VARVE_OK;

@@ -3,6 +3,7 @@
 
 #include "apply/apply.h"
 #include "change/intake.h"
+#include "commit/commit.h"
 #include "commit/work.h"
 #include "job/options.h"
 #include "source/input.h"
@@ -30,6 +31,7 @@ typedef struct {
     vv_feed feed;
     vv_buf position; /* of a dump */
     int64_t as_of_ms;
+    uint64_t superseded; /* letters that a replay passes over */
     bool surveyed, parses_all;
     bool repartitions; /* the metadata has a new default spec */
 
@@ -60,5 +62,8 @@ VV_MUST_USE varve_status vv_feed_letters(vv_attempt *attempt, varve_error *err);
 
 /* Refuses a decision that a guard does not allow, listing every problem. */
 VV_MUST_USE varve_status vv_check_guards(vv_attempt *attempt, varve_error *err);
+/* Sets the plan's dead letters. */
+VV_MUST_USE varve_status vv_plan_letters(vv_attempt *attempt, vv_commit_plan *plan,
+                                         varve_error *err);
 /* Tells the caller what the attempt did besides changing rows, and shows a dry run's sample. */
 VV_MUST_USE varve_status vv_tell_outcome(vv_attempt *attempt, varve_error *err);

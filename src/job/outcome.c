@@ -55,6 +55,11 @@ static void tell_of_letters(vv_attempt *attempt) {
     if (job->mode == VV_REPLAY && job->options->discard && state->dead_letters)
         vv_notice(&job->work.report, "%" PRIu64 " dead letter%s dropped", state->dead_letters,
                   vv_plural(state->dead_letters));
+    if (attempt->superseded)
+        vv_notice(&job->work.report,
+                  "%" PRIu64 " dead letter%s stale, since a later change or dump has settled the "
+                             "same key, and so dropped",
+                  attempt->superseded, attempt->superseded == 1 ? " is" : "s are");
     if (job->mode != VV_SNAPSHOT)
         return;
     uint64_t outdated = 0;

@@ -1,11 +1,24 @@
-/* A letter is four numbers (line, time, delimiter, flags) and five strings (input, reason, format,
- * header, record). A number is 8 bytes; a string is a number of bytes, and those bytes. */
+/* docs/format.md gives the bytes. */
 #include "table/letters.h"
 
 #include "table/sealed.h"
 
 #define KIND "letters"
-enum { PARTIAL = 1, FROM_DUMP = 2 };
+
+/* From the lowest bit up. */
+static const size_t flags_at[] = {
+    offsetof(vv_letter, partial),       offsetof(vv_letter, from_dump),
+    offsetof(vv_letter, has_position),  offsetof(vv_letter, has_key),
+    offsetof(vv_letter, by_arrival),    offsetof(vv_letter, superseded),
+    offsetof(vv_letter, may_be_stored),
+};
+
+static uint64_t flags_of(const vv_letter *letter) {
+    uint64_t flags = 0;
+    for (size_t i = 0; i < VV_COUNT(flags_at); i++)
+        flags |= (uint64_t) * (const bool *)((const char *)letter + flags_at[i]) << i;
+    return flags;
+}
 
 static void put_number(vv_buf *out, uint64_t number) {
     vv_buf_add(out, &number, sizeof number);
@@ -23,11 +36,14 @@ varve_status vv_letters_write(vv_store *store, const char *path, const vv_letter
         put_number(&body, letter->line);
         put_number(&body, (uint64_t)letter->rejected_ms);
         put_number(&body, (unsigned char)letter->delimiter);
-        put_number(&body, (letter->partial ? PARTIAL : 0) | (letter->from_dump ? FROM_DUMP : 0));
+        put_number(&body, flags_of(letter));
+        put_number(&body, letter->key.hi);
+        put_number(&body, letter->key.lo);
         put_string(&body, vv_str_of(letter->input));
         put_string(&body, vv_str_of(letter->reason));
         put_string(&body, vv_str_of(letter->format));
         put_string(&body, letter->header);
+        put_string(&body, letter->position);
         put_string(&body, letter->record);
     }
     return vv_sealed_write(store, path, KIND, vv_buf_str(&body), err);
@@ -65,12 +81,15 @@ static vv_letter take_letter(reading *in) {
     letter.rejected_ms = (int64_t)take_number(in);
     letter.delimiter = (char)take_number(in);
     uint64_t flags = take_number(in);
-    letter.partial = flags & PARTIAL;
-    letter.from_dump = flags & FROM_DUMP;
+    for (size_t i = 0; i < VV_COUNT(flags_at); i++)
+        *(bool *)((char *)&letter + flags_at[i]) = flags >> i & 1;
+    letter.key.hi = take_number(in);
+    letter.key.lo = take_number(in);
     letter.input = take_string(in).data;
     letter.reason = take_string(in).data;
     letter.format = take_string(in).data;
     letter.header = take_string(in);
+    letter.position = take_string(in);
     letter.record = take_string(in);
     return letter;
 }

@@ -14,7 +14,18 @@ typedef struct {
     char delimiter;
     bool partial;   /* it came with --partial */
     bool from_dump; /* rather than from a feed of changes */
+    bool has_position;
+    vv_str position; /* its dump's */
+    bool has_key;
+    vv_hash key;
+    bool by_arrival;    /* nothing in it says how it ranks against other changes */
+    bool superseded;    /* so it is stale: a dump, a truncate or a change to its key came later */
+    bool may_be_stored; /* its keyless dump spared rows, of which it may be one */
 } vv_letter;
+
+static inline bool vv_letter_is_watched(const vv_letter *letter) {
+    return letter->by_arrival && !letter->superseded;
+}
 
 /* The view's dead letters, oldest first, in `arena`. Load the table's state first. */
 VV_MUST_USE varve_status vv_table_letters(const vv_table *table, vv_arena *arena, vv_letter **out,

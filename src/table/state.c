@@ -57,11 +57,12 @@ static bool read_letters(json_t *list, vv_arena *arena, vv_state *out) {
         const char *name = NULL;
         json_int_t count = 0;
         int from_dump = 0;
-        if (json_unpack(json_array_get(list, i), "{ss sI sb}", "name", &name, "count", &count,
-                        "from-dump", &from_dump))
+        int watched = 0;
+        if (json_unpack(json_array_get(list, i), "{ss sI sb sb}", "name", &name, "count", &count,
+                        "from-dump", &from_dump, "watched", &watched))
             return false;
-        out->letters[i] =
-            (vv_letters_file){vv_arena_strdup(arena, name), (uint64_t)count, from_dump != 0};
+        out->letters[i] = (vv_letters_file){vv_arena_strdup(arena, name), (uint64_t)count,
+                                            from_dump != 0, watched != 0};
         out->dead_letters += (uint64_t)count;
     }
     return json_is_array(list);
@@ -112,9 +113,9 @@ static json_t *state_json(const vv_state *state) {
     json_t *letters = json_array();
     for (size_t i = 0; i < state->letters_count; i++) {
         const vv_letters_file *file = &state->letters[i];
-        json_array_append_new(letters,
-                              json_pack("{ss sI sb}", "name", file->name, "count",
-                                        (json_int_t)file->count, "from-dump", file->from_dump));
+        json_array_append_new(letters, json_pack("{ss sI sb sb}", "name", file->name, "count",
+                                                 (json_int_t)file->count, "from-dump",
+                                                 file->from_dump, "watched", file->watched));
     }
     json_t *adopted = json_object();
     for (size_t i = 0; i < state->adopted_count; i++)

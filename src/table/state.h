@@ -25,6 +25,7 @@ typedef struct {
     const char *name;
     uint64_t count;
     bool from_dump;
+    bool watched; /* a later change could supersede one of them */
 } vv_letters_file;
 
 /* Zero is the state of a table that does not exist yet. */

@@ -127,12 +127,12 @@ static bool spells(vv_str record, const char *part) {
            has_word(record, vv_buf_str(&json));
 }
 
-/* A bad record has no key to compare, so any that holds all the key's parts as words counts. */
+/* A record whose own key could not be read counts if it holds all the key's parts as words. */
 static bool mentions_any(const vv_letter *letter, vv_erased_key *keys, size_t count) {
     bool any = false;
     for (vv_erased_key *key = keys; key < keys + count; key++) {
-        bool all = true;
-        for (size_t i = 0; i < key->parts.count && all; i++)
+        bool all = !letter->has_key || (key->possible && vv_hash_equal(letter->key, key->hash));
+        for (size_t i = 0; i < key->parts.count && all && !letter->has_key; i++)
             all = spells(letter->record, key->parts.items[i]);
         key->found |= all;
         any |= all;

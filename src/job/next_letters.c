@@ -1,0 +1,52 @@
+/* Which dead letters a table has after a write. */
+#include "change/supersede.h"
+#include "job/job.h"
+
+static bool must_revisit(const vv_attempt *attempt) {
+    const vv_state *state = &attempt->table->state;
+    bool watched = false;
+    for (size_t i = 0; i < state->letters_count; i++)
+        watched |= state->letters[i].watched;
+    return watched || (state->letters_count && attempt->columns.rewrite == VV_REKEY);
+}
+
+/* Leaves `count` at 0 unless some of them have changed. */
+static varve_status revisit(vv_attempt *attempt, vv_letter **letters, size_t *count,
+                            varve_error *err) {
+    size_t total = 0;
+    VV_CHECK(vv_table_letters(attempt->table, &attempt->arena, letters, &total, err));
+    bool changed = false;
+    VV_CHECK(
+        vv_supersede_old(attempt->changes, attempt->intake.dump, *letters, total, &changed, err));
+    for (size_t i = 0; i < total && attempt->columns.rewrite == VV_REKEY; i++) {
+        changed |= (*letters)[i].has_key;
+        (*letters)[i].has_key = false;
+    }
+    *count = changed ? total : 0;
+    return VARVE_OK;
+}
+
+varve_status vv_plan_letters(vv_attempt *attempt, vv_commit_plan *plan, varve_error *err) {
+    vv_mode mode = attempt->job->mode;
+    vv_letter *old = NULL;
+    size_t old_count = 0;
+    if (mode != VV_REPLAY && must_revisit(attempt))
+        VV_CHECK(revisit(attempt, &old, &old_count, err));
+    plan->drop_dump_letters = mode == VV_SNAPSHOT;
+    plan->drop_all_letters = mode == VV_REPLAY || old_count;
+
+    vv_rejects *rejects = &attempt->rejects;
+    VV_CHECK(vv_supersede_new(attempt->changes, rejects, err));
+    vv_rejects_sort(rejects);
+    vv_letter *letters = VV_NEW(&attempt->arena, vv_letter, old_count + rejects->all.count);
+    plan->letters = letters;
+    for (size_t i = 0; i < old_count; i++)
+        if (!plan->drop_dump_letters || !old[i].from_dump)
+            letters[plan->letter_count++] = old[i];
+    for (size_t i = 0; i < rejects->all.count; i++) {
+        vv_letter *letter = &letters[plan->letter_count++];
+        *letter = rejects->all.items[i].letter;
+        letter->may_be_stored = attempt->columns.keyless && attempt->decision.tally.spared;
+    }
+    return VARVE_OK;
+}
