@@ -39,6 +39,7 @@ typedef struct {
      * the changes, as VV_STORED, and are written again. */
     const bool *evacuated;
     bool packs;            /* into few files, rather than one for each thread */
+    int64_t as_of_ms;      /* the load date, by which deletes age */
     uint64_t forget_after; /* seconds, or 0 */
     bool sample;
     bool printed; /* changes have fingerprints, which are saved for each data file */
@@ -93,7 +94,7 @@ static inline uint64_t vv_live_rows(const vv_table *table, const vv_data_file *f
 }
 
 /* Deletes from before this time, in seconds since 1970, no longer keep late changes out. */
-uint32_t vv_forget_before(uint64_t forget_after);
+uint32_t vv_forget_before(int64_t as_of_ms, uint64_t forget_after);
 
 /* Sets a bit in `wanted` for each of the table's rows that a partial change may need. */
 VV_MUST_USE varve_status vv_apply_wanted(const vv_apply *apply, uint64_t *wanted, varve_error *err);

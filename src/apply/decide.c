@@ -3,7 +3,6 @@
 #include "apply/part.h"
 #include "apply/slice.h"
 #include "util/bits.h"
-#include "util/system.h"
 #include "util/threads.h"
 
 typedef struct {
@@ -337,8 +336,13 @@ static bool adds_up(const deciding *all) {
     return tally->vacated == leaving;
 }
 
-uint32_t vv_forget_before(uint64_t forget_after) {
-    uint64_t now = (uint64_t)vv_now_ms() / 1000;
+/* The greatest time is kept for erased keys. */
+static uint32_t seconds_of(int64_t ms) {
+    return (uint32_t)VV_MIN(VV_MAX(ms / 1000, 0), (int64_t)UINT32_MAX - 1);
+}
+
+uint32_t vv_forget_before(int64_t as_of_ms, uint64_t forget_after) {
+    uint32_t now = seconds_of(as_of_ms);
     return forget_after && forget_after < now ? (uint32_t)(now - forget_after) : 0;
 }
 
@@ -351,8 +355,8 @@ vv_rules vv_rules_of(const vv_apply *apply) {
                       .by_columns = apply->by_columns,
                       .condition = apply->condition,
                       .condition_schema = apply->condition_schema,
-                      .now = (uint32_t)(vv_now_ms() / 1000),
-                      .forget_before = vv_forget_before(apply->forget_after)};
+                      .now = seconds_of(apply->as_of_ms),
+                      .forget_before = vv_forget_before(apply->as_of_ms, apply->forget_after)};
 }
 
 varve_status vv_apply_decide(const vv_apply *apply, vv_decision *out, varve_error *err) {

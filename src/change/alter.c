@@ -68,6 +68,8 @@ varve_status vv_alter_add(vv_columns *columns, const vv_field *field, varve_erro
     if (vv_columns_find(columns, field->name))
         return vv_fail(err, VARVE_EUSAGE, "--add: the table already has a column %s",
                        vv_show_name(field->name).text);
+    if (columns->settings.header.count)
+        vv_names_add(&columns->arena, &columns->settings.header, field->name);
     return vv_columns_add(columns, field->name, field, err) ? VARVE_EUSAGE : VARVE_OK;
 }
 
@@ -100,6 +102,11 @@ varve_status vv_alter_drop(vv_columns *columns, const char *name, varve_error *e
     if (columns->slots.count == 1)
         return vv_fail(err, VARVE_EUSAGE, "--drop: %s is the table's last column",
                        vv_show_name(name).text);
+    vv_names header = settings->header;
+    columns->settings.header = (vv_names){VV_NEW(&columns->arena, const char *, header.count), 0};
+    for (size_t i = 0; i < header.count; i++)
+        if (vv_columns_find(columns, header.items[i]) != slot)
+            columns->settings.header.items[columns->settings.header.count++] = header.items[i];
     stop_storing(columns, slot);
     remove_slot(columns, slot);
     return VARVE_OK;

@@ -57,6 +57,11 @@ vv_binding *vv_bind(const vv_columns *columns, const vv_layout *layout, vv_arena
         binding->has_new |= !vv_columns_find(columns, self.names.items[i]) &&
                             !vv_columns_ignores(columns, self.names.items[i]);
 
+    size_t place = 0;
+    bool has_op =
+        vv_name_map_get(&places, "op", &place) || vv_name_map_get(&places, "operation", &place);
+    binding->operation = has_op ? (int)place : -1;
+
     vv_bounds *stored = &binding->stored;
     stored->items = VV_NEW(arena, vv_bound, columns->slots.count);
     for (size_t i = 0; i < columns->slots.count; i++) {
@@ -108,33 +113,48 @@ static vv_names strangers(vv_columns *columns, vv_names shown) {
     return found;
 }
 
-static bool is_needed(const vv_columns *columns, const char *name) {
-    return vv_columns_among(columns, columns->settings.key, name) ||
-           vv_columns_among(columns, columns->settings.order_by, name);
+static bool may_be_missing(const vv_columns *columns, const char *name) {
+    const vv_settings *settings = &columns->settings;
+    /* The key and the order have a check of their own. */
+    return vv_columns_among(columns, settings->key, name) ||
+           vv_columns_among(columns, settings->order_by, name) ||
+           vv_columns_among(columns, settings->optional, name);
 }
 
 /* The likeliest new name of a missing column, for the message only. */
-static const char *successor(const char *name, vv_names added) {
+static const char *successor(const char *name, vv_names added, size_t missing) {
     const char *near = vv_name_nearest(name, added.items, added.count);
-    return near ? near : added.count == 1 ? added.items[0] : "NEW";
+    return near ? near : added.count == 1 && missing == 1 ? added.items[0] : "NEW";
+}
+
+vv_names vv_missing_columns(vv_columns *columns, vv_names shown) {
+    VV_AUTO(vv_name_map) places = {0};
+    (void)map_layout(columns, shown, &places, &columns->arena);
+    vv_names missing = {VV_NEW(&columns->arena, const char *, columns->slots.count), 0};
+    for (size_t i = 0; i < columns->slots.count; i++) {
+        const vv_slot *slot = &columns->slots.items[i];
+        if (slot->stored && !vv_name_map_get(&places, slot->field.name, NULL))
+            missing.items[missing.count++] = slot->field.name;
+    }
+    return missing;
 }
 
 void vv_check_missing(vv_columns *columns, const char *input, vv_names shown,
                       vv_problems *problems) {
-    VV_AUTO(vv_name_map) places = {0};
-    (void)map_layout(columns, shown, &places, &columns->arena);
+    vv_names missing = vv_missing_columns(columns, shown);
+    size_t count = 0;
+    for (size_t i = 0; i < missing.count; i++)
+        if (!may_be_missing(columns, missing.items[i]))
+            missing.items[count++] = missing.items[i];
     vv_names added = strangers(columns, shown);
-    size_t before = problems->count;
-    for (size_t i = 0; i < columns->slots.count; i++) {
-        const vv_slot *slot = &columns->slots.items[i];
-        const char *name = slot->field.name;
-        if (slot->stored && !vv_name_map_get(&places, name, NULL) && !is_needed(columns, name))
-            vv_problem(problems,
-                       "%s has no column %s: if it has a new name, give --rename '%s=%s'; if it is "
-                       "gone, --missing-columns null stores NULL in it",
-                       input, vv_show_name(name).text, name, successor(name, added));
+    for (size_t i = 0; i < count; i++) {
+        const char *name = missing.items[i];
+        vv_problem(problems,
+                   "%s has no column %s: if it has a new name, give --rename '%s=%s'; if it is "
+                   "gone, --missing-columns null stores NULL in it",
+                   input, vv_show_name(name).text, name, successor(name, added, count));
     }
-    if (problems->count > before && added.count)
+    if (count && added.count)
         vv_problem(problems, "new in %s: %s", input, vv_names_shown(added, &columns->arena));
 }
 
@@ -153,7 +173,7 @@ static bool check_needed(vv_columns *columns, const char *input, const char *fla
                 "%s has no column %s, which the table's %s needs: if it has a new name, give "
                 "--rename '%s=%s'",
                 input, vv_show_name(name).text, flag, name,
-                successor(name, strangers(columns, shown)));
+                successor(name, strangers(columns, shown), 1));
             continue;
         }
         const char *hint = vv_columns_hint(columns, name, shown);
@@ -183,5 +203,9 @@ varve_status vv_check_header(vv_columns *columns, const char *input, const vv_la
     usage |= check_needed(columns, input, "--order-by", settings->order_by, shown, &problems);
     if (needs_all)
         vv_check_missing(columns, input, shown, &problems);
+    if (problems.count && shown.count == 1 && (settings->delimiter || settings->skip_lines))
+        vv_problem(&problems,
+                   "%s was read as one column: check the table's --delimiter and --skip-lines",
+                   input);
     return vv_problems_status(&problems, usage ? VARVE_EUSAGE : VARVE_EREFUSED, err);
 }

@@ -20,6 +20,7 @@ typedef struct {
     vv_bounds stored, key, order, condition;
     bool has_new;      /* a column that the table does not have yet */
     bool lacks_own;    /* the key or the order has a column that the table does not have yet */
+    int operation;     /* the place of a column that is called as CDC tools call theirs, or -1 */
     const char *clash; /* why the layout is unusable: two of its names match; or NULL */
 } vv_binding;
 
@@ -28,6 +29,8 @@ vv_binding *vv_bind(const vv_columns *columns, const vv_layout *layout, vv_arena
 /* A hash of all in the binding that decides which row a record's bytes give. */
 uint64_t vv_binding_hash(const vv_binding *binding, const vv_layout *layout, uint64_t context);
 
+/* The stored columns that are not among `shown`. */
+vv_names vv_missing_columns(vv_columns *columns, vv_names shown);
 /* These list the problems of a dump that lacks columns, and of a layout that all the records of an
  * input share. */
 void vv_check_missing(vv_columns *columns, const char *input, vv_names shown,

@@ -110,6 +110,16 @@ const char *vv_columns_hint(vv_columns *columns, const char *name, vv_names othe
                 : "";
 }
 
+vv_date_order vv_columns_date_order(const vv_columns *columns, const char *name) {
+    const vv_settings *settings = &columns->settings;
+    if (settings->date_format)
+        return VV_DATES_UNKNOWN;
+    if (vv_columns_among(columns, settings->day_first, name))
+        return VV_DAY_FIRST;
+    return vv_columns_among(columns, settings->month_first, name) ? VV_MONTH_FIRST
+                                                                  : VV_DATES_UNKNOWN;
+}
+
 vv_spelling vv_columns_spelling(const vv_columns *columns, const vv_slot *slot, bool semicolons) {
     vv_spelling spelling = {.date_format = columns->settings.date_format};
     const char *mark = columns->settings.decimal_mark;
@@ -121,7 +131,7 @@ vv_spelling vv_columns_spelling(const vv_columns *columns, const vv_slot *slot, 
         spelling.decimal_mark = spelling.thousands ? slot->spelling.decimal_mark : VV_MARK_UNKNOWN;
     }
     if (slot)
-        spelling.date_order = slot->spelling.date_order;
+        spelling.date_order = vv_columns_date_order(columns, slot->field.name);
     return spelling;
 }
 

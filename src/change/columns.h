@@ -56,6 +56,8 @@ const vv_field *vv_columns_declared(const vv_columns *columns, const char *name)
 /* "; did you mean ..." if `name` is near one of the columns or of `others`; else "". */
 const char *vv_columns_hint(vv_columns *columns, const char *name, vv_names others);
 
+/* What the column's dates have proved, in this run or an earlier one. */
+vv_date_order vv_columns_date_order(const vv_columns *columns, const char *name);
 /* How a column's values are spelled; `slot` may be NULL. */
 vv_spelling vv_columns_spelling(const vv_columns *columns, const vv_slot *slot, bool semicolons);
 /* The texts that mean NULL in a column. `others` are the names of the columns beside it. */

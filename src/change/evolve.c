@@ -85,12 +85,19 @@ static varve_status settle(vv_columns *columns, const vv_finding *finding, vv_de
                 vv_columns_only_tested(columns, slot);
     const vv_field *type = slot ? &slot->field : vv_columns_declared(columns, finding->name);
     *spelling = vv_columns_spelling(columns, NULL, finding->semicolons);
+    vv_date_order known = spelling->date_order = vv_columns_date_order(columns, finding->name);
     VV_TRY(vv_profile_spelling(finding->profiles[0], anew ? NULL : type, mark, spelling, err), err,
            "column %s", vv_show_name(finding->name).text);
     if (!slot)
         VV_CHECK(add_column(columns, finding, spelling, err));
     slot = vv_columns_find(columns, finding->name);
     slot->spelling = *spelling;
+    vv_settings *settings = &columns->settings;
+    if (spelling->date_order != known)
+        vv_names_add(&columns->arena,
+                     spelling->date_order == VV_DAY_FIRST ? &settings->day_first
+                                                          : &settings->month_first,
+                     slot->field.name);
     vv_field inferred = {.origin = VV_UNTYPED};
     if (anew)
         inferred = vv_profile_type(finding->profiles[0], spelling, &columns->arena);

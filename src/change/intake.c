@@ -4,6 +4,8 @@
 #include "change/delete_rule.h"
 #include "change/layout_cache.h"
 #include "change/packer.h"
+#include "change/suspicions.h"
+#include "decode/position.h"
 #include "util/system.h"
 #include "util/threads.h"
 
@@ -13,7 +15,8 @@ typedef struct {
     vv_delete_rule rule;
     const char *source_table;
     uint64_t parsed, ticked;
-    bool wants_survey, positions, unreadable;
+    bool told_of_deletes;
+    bool wants_survey, positions, compound_positions, unreadable;
     vv_layout_cache bindings;
     char apart[VV_CACHE_LINE];
 } taker;
@@ -23,6 +26,7 @@ typedef struct {
     unsigned threads;
     taker *workers;
     bool shortcut_loaded;
+    uint32_t *order_widths;
 
     /* Of the input being read. */
     vv_reject reject; /* all that its bad records share */
@@ -232,6 +236,7 @@ static bool rank(const taking *self, taker *own, const vv_record *record, const 
         change->flags |= VV_RANKED | VV_RAISES;
         change->source_time_ms = record->source_time_ms;
         own->positions = true;
+        own->compound_positions |= vv_position_is_compound(record->position);
     }
     return true;
 }
@@ -300,19 +305,6 @@ static varve_status take_truncate(const taking *self, taker *own, const vv_recor
                                err);
 }
 
-/* In a table of text columns, a header line would otherwise be stored as a row. */
-static bool is_header_line(const taking *self, const vv_record *record) {
-    if (record->line != 1 || !self->intake->columns->settings.header.count)
-        return false;
-    for (size_t i = 0; i < record->layout->count; i++) {
-        const vv_value *value = &record->values[i];
-        if (value->kind != VV_V_CELL ||
-            !vv_name_equal(value->text, vv_str_of(record->layout->columns[i].name)))
-            return false;
-    }
-    return true;
-}
-
 static varve_status take_record(void *context, unsigned worker, const vv_record *record,
                                 varve_error *err) {
     const taking *self = context;
@@ -323,11 +315,7 @@ static varve_status take_record(void *context, unsigned worker, const vv_record 
         return VARVE_OK;
     if (record->op == VV_TRUNCATE)
         return take_truncate(self, own, record, err);
-    if (is_header_line(self, record))
-        return vv_fail(err, VARVE_EREFUSED,
-                       "%s starts with a header line, and the table takes files without one: give "
-                       "--no-header=false",
-                       self->input->name);
+    VV_TRY(vv_suspect_header(intake->columns, record, err), err, "%s", self->input->name);
 
     vv_layout_cache_trim(&own->bindings);
     const vv_binding *binding = binding_of(self, own, record->layout);
@@ -349,6 +337,10 @@ static varve_status take_record(void *context, unsigned worker, const vv_record 
                         .held = {.line = record->line, .print = record->print}};
     if (!rank(self, own, record, binding, &change))
         return take_misfit(self, own, record, &change.key, err);
+    VV_TRY(vv_suspect_text_order(binding, record->values, self->order_widths, err), err,
+           "%s, line %llu", self->input->name, (unsigned long long)record->line);
+    if (!intake->dump && !intake->condition && !own->told_of_deletes)
+        own->told_of_deletes = vv_suspect_delete(binding, record, intake->report);
     if (record->op == VV_UPSERT)
         return take_upsert(self, own, record, binding, &change, err);
     return vv_changes_add(intake->changes, worker, &change, NULL, err);
@@ -368,6 +360,7 @@ static void pass_notice(void *context, const char *message) {
 varve_status vv_intake_run(vv_intake *intake, varve_error *err) {
     VV_CHECK(vv_report_stage(intake->report, "reading", intake->feed->bytes, err));
     taking self = {.intake = intake, .threads = intake->changes->config.threads};
+    self.order_widths = vv_order_widths_load(intake->columns);
     self.workers = vv_alloc(self.threads, sizeof(taker));
     for (unsigned i = 0; i < self.threads; i++) {
         self.workers[i].number = i;
@@ -386,6 +379,7 @@ varve_status vv_intake_run(vv_intake *intake, varve_error *err) {
     for (taker *own = self.workers; own < self.workers + self.threads; own++) {
         intake->wants_survey |= own->wants_survey;
         intake->positions |= own->positions;
+        intake->compound_positions |= own->compound_positions;
         intake->unreadable |= own->unreadable;
         intake->parsed += own->parsed;
         intake->records += own->parsed + own->ticked;
@@ -394,5 +388,6 @@ varve_status vv_intake_run(vv_intake *intake, varve_error *err) {
         vv_layout_cache_clear(&own->bindings);
     }
     free(self.workers);
+    vv_order_widths_save(intake->columns, self.order_widths);
     return status;
 }

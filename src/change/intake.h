@@ -26,8 +26,9 @@ typedef struct {
     bool wants_survey; /* the reason why it failed, if it is set */
     bool printed;      /* changes have fingerprints */
     bool positions;    /* some were ordered by their position in a log */
-    bool unreadable;   /* some bad record's key is not known */
-    bool own_layouts;  /* in some input each record has its own columns */
+    bool compound_positions;
+    bool unreadable;  /* some bad record's key is not known */
+    bool own_layouts; /* in some input each record has its own columns */
     uint64_t records, parsed;
 } vv_intake;
 

@@ -53,12 +53,14 @@ static probes *make_probes(surveying *self, looker *own, const vv_layout *layout
         const vv_slot *slot = vv_columns_find(columns, name);
         const vv_field *type = slot ? &slot->field : vv_columns_declared(columns, name);
         bool in_key = vv_columns_among(columns, key, name);
+        vv_spelling spelling = vv_columns_spelling(columns, NULL, layout->semicolons);
+        spelling.date_order = vv_columns_date_order(columns, name);
         made->items[made->count++] = (probe){
             .input = (int)i,
             .identifies = in_key || vv_columns_among(columns, columns->settings.order_by, name),
             .settled = type && type->kind == VV_STRING && type->origin != VV_UNTYPED &&
                        (!slot || slot->stored),
-            .spelling = vv_columns_spelling(columns, NULL, layout->semicolons),
+            .spelling = spelling,
             .nulls = in_key ? (vv_names){0} : vv_columns_nulls(columns, name, names, arena)};
     }
     vv_layout_cache_put(&own->cache, layout, made, layout->count);

@@ -6,6 +6,11 @@
 
 #include "batch/value.h"
 
+/* Whether it has several numbers. A position of one kind means nothing beside the other. */
+static inline bool vv_position_is_compound(vv_str position) {
+    return position.len && position.len > 1U + (unsigned char)position.data[0];
+}
+
 /* Appends the place that a dump's --position names, as the envelopes would give it. Fails with
  * VARVE_EUSAGE. */
 VV_MUST_USE varve_status vv_position_parse(const char *text, vv_buf *out, varve_error *err);

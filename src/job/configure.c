@@ -93,6 +93,8 @@ static void set_reading(vv_columns *columns, const varve_options *options) {
             vv_arena_printf(&columns->arena, "%llu", (unsigned long long)options->skip_lines.value);
     if (options->forget_after.given)
         settings->forget_after = VV_MAX(options->forget_after.value, 1U);
+    if (options->missing_columns && strcmp(options->missing_columns, "error") == 0)
+        settings->optional = (vv_names){0};
     replace_list(columns, "--exclude", &settings->exclude, options->exclude);
     replace_list(columns, "--null", &settings->nulls, options->nulls);
 }

@@ -102,5 +102,9 @@ varve_status vv_check_guards(vv_attempt *attempt, varve_error *err) {
     check_deletes(attempt, &problems);
     VV_CHECK(check_repeats(attempt, &problems, err));
     vv_rejects_problems(&attempt->rejects, &problems);
+    /* A column may stay away until it returns. */
+    if (intake->dump && attempt->seen.columns.count)
+        attempt->columns.settings.optional =
+            vv_missing_columns(&attempt->columns, vv_sighted_columns(&attempt->seen));
     return vv_problems_status(&problems, VARVE_EREFUSED, err);
 }

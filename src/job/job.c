@@ -60,8 +60,16 @@ static varve_status set_position(vv_attempt *attempt, varve_error *err) {
                        "--position is for a table ordered by position in a log, and this one has "
                        "--order-by");
     if (given)
-        return vv_position_parse(given, &attempt->position, err);
-    if (settings->positions && attempt->job->mode == VV_SNAPSHOT)
+        VV_CHECK(vv_position_parse(given, &attempt->position, err));
+    bool compound = settings->compound_positions;
+    if (given && settings->positions &&
+        vv_position_is_compound(vv_buf_str(&attempt->position)) != compound)
+        return vv_fail(err, VARVE_EUSAGE,
+                       "--position %s is of another kind than the table's positions, which are %s",
+                       vv_show_name(given).text,
+                       compound ? "like mysql-bin.000003:154 or 00000027:00000758:0005"
+                                : "one number, or like 0/16B3748");
+    if (!given && settings->positions && attempt->job->mode == VV_SNAPSHOT)
         return vv_fail(err, VARVE_EUSAGE,
                        "the table is ordered by position in the source's log, so a dump needs "
                        "--position: one from before the export and its open transactions began");
@@ -148,9 +156,10 @@ static varve_status read_input(vv_attempt *attempt, varve_error *err) {
         vv_rejects_problems(&attempt->rejects, &problems);
         return vv_problems_status(&problems, VARVE_EREFUSED, err);
     }
-    attempt->columns.settings.positions |= attempt->intake.positions;
     if (!attempt->surveyed)
         VV_CHECK(vv_check_names(attempt, err));
+    attempt->columns.settings.positions |= attempt->intake.positions;
+    attempt->columns.settings.compound_positions |= attempt->intake.compound_positions;
     return vv_changes_seal(attempt->changes, err);
 }
 
@@ -229,6 +238,7 @@ static varve_status decide(vv_attempt *attempt, vv_apply *apply, vv_dump *dump, 
                         .dump = job->mode == VV_SNAPSHOT ? dump : NULL,
                         .printed = attempt->intake.printed,
                         .rewrite = attempt->columns.rewrite,
+                        .as_of_ms = attempt->as_of_ms,
                         .forget_after = attempt->columns.settings.forget_after,
                         .sample = job->options->dry_run && job->options->on_sample};
     VV_CHECK(add_stored_rows(attempt, apply, err));

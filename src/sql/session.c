@@ -59,10 +59,33 @@ varve_status vv_session_prepare(vv_session *session, vv_sql *q, varve_error *err
     return VARVE_OK;
 }
 
+static bool is_interruption(const char *message) {
+    return message && strncmp(message, "INTERRUPT", strlen("INTERRUPT")) == 0;
+}
+
+/* A thread that fails interrupts the others, and DuckDB sometimes reports only that. We never
+ * interrupt a query, so running it again, for nothing but its error, finds the cause. */
+static const char *error_behind_interruption(vv_session *session) {
+    forget_result(session);
+    if (!duckdb_execute_prepared_streaming(session->statement, &session->result))
+        for (duckdb_data_chunk chunk; (chunk = duckdb_fetch_chunk(session->result));)
+            duckdb_destroy_data_chunk(&chunk);
+    const char *cause = duckdb_result_error(&session->result);
+    return cause ? cause : "the query failed part of the way through";
+}
+
+static varve_status report_result(vv_session *session, varve_error *err) {
+    enum { TRIES = 8 };
+    const char *message = duckdb_result_error(&session->result);
+    for (int tries = 0; tries < TRIES && is_interruption(message); tries++)
+        message = error_behind_interruption(session);
+    return report(session, message, err);
+}
+
 varve_status vv_session_execute(vv_session *session, varve_error *err) {
     forget_result(session);
     if (duckdb_execute_prepared_streaming(session->statement, &session->result))
-        return report(session, duckdb_result_error(&session->result), err);
+        return report_result(session, err);
     return VARVE_OK;
 }
 
@@ -75,8 +98,8 @@ varve_status vv_session_fetch(vv_session *session, duckdb_data_chunk *chunk, var
     duckdb_destroy_data_chunk(chunk);
     *chunk = duckdb_fetch_chunk(session->result);
     /* A late error looks like the end of the rows. */
-    const char *late = *chunk ? NULL : duckdb_result_error(&session->result);
-    return late ? report(session, late, err) : VARVE_OK;
+    bool failed = !*chunk && duckdb_result_error(&session->result);
+    return failed ? report_result(session, err) : VARVE_OK;
 }
 
 varve_status vv_session_use_utc(vv_session *session, varve_error *err) {

@@ -24,6 +24,8 @@ static const property properties[] = {
     {"varve.key", NAMES, AT(key), 1},
     {"varve.order-by", NAMES, AT(order_by), 1},
     {"varve.order-by-position", SWITCH, AT(positions)},
+    {"varve.compound-positions", SWITCH, AT(compound_positions)},
+    {"varve.order-widths", NAMES, AT(order_widths), 1},
     {"varve.delete-when", TEXT, AT(delete_when)},
     {"varve.envelope", TEXT, AT(envelope)},
     {"varve.source-table", TEXT, AT(source_table)},
@@ -43,6 +45,9 @@ static const property properties[] = {
     {"varve.input.decimal-mark", TEXT, AT(decimal_mark)},
     {"varve.input.date-format", TEXT, AT(date_format)},
     {"varve.input.nulls", NAMES, AT(nulls), 1},
+    {"varve.input.day-first", NAMES, AT(day_first), 1},
+    {"varve.input.month-first", NAMES, AT(month_first), 1},
+    {"varve.input.optional", NAMES, AT(optional), 1},
     {"varve.input.header", NAMES, AT(header), 1},
 };
 

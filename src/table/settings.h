@@ -22,7 +22,9 @@ typedef struct {
     uint64_t seed; /* of key and row hashes */
     vv_names key;  /* column names; none in a keyless table */
     vv_names order_by;
-    bool positions; /* changes are ordered by their position in the source's log */
+    bool positions;          /* changes are ordered by their position in the source's log */
+    bool compound_positions; /* those have several numbers, as a binlog's do */
+    vv_names order_widths;   /* for each order column, the length of its numbers if they are text */
     const char *delete_when, *envelope, *source_table;
     const char *seen_table; /* the one source table that changes have named so far */
     vv_names exclude;
@@ -35,7 +37,9 @@ typedef struct {
 
     const char *format, *delimiter, *encoding, *skip_lines, *decimal_mark, *date_format;
     vv_names nulls;
-    vv_names header; /* the columns of CSV files that have no header line */
+    vv_names day_first, month_first; /* columns whose dates have proved to be so */
+    vv_names optional;               /* columns that dumps have lacked, with the user's leave */
+    vv_names header;                 /* the columns of CSV files that have no header line */
 } vv_settings;
 
 static inline bool vv_copies_on_write(const vv_settings *settings) {

@@ -56,6 +56,7 @@ static varve_status prepare(rewriter *self, varve_error *err) {
                              .schema = &self->columns.schema,
                              .evacuated = what->files.evacuated,
                              .packs = true,
+                             .as_of_ms = table->state.as_of_ms,
                              .forget_after = table->settings.forget_after,
                              .sort_by = what->sort_by,
                              .sort_count = what->sort_count};
@@ -150,7 +151,7 @@ varve_status vv_rewrite_files(vv_work *work, vv_table *table, const vv_rewriting
                               vv_commit_plan plan, varve_upkeep *done, varve_error *err) {
     VV_AUTO(rewriter) self = {work, table, what};
     VV_CHECK(prepare(&self, err));
-    plan.forget_before = vv_forget_before(table->settings.forget_after);
+    plan.forget_before = vv_forget_before(table->state.as_of_ms, table->settings.forget_after);
     varve_status status = write_files(&self, &plan, err);
     for (size_t i = 0; i < RESULTS && status; i++)
         vv_abandon(table, &self.results[i]);
