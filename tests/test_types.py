@@ -123,9 +123,9 @@ def test_shapes_grow_and_stored_rows_stay(t, first, second, first_after):
 def test_the_order_of_day_and_month_is_proved_or_given(t):
     t.snapshot(column("3/4/2025", "4/25/2025"), "--key id")
     assert values(t)[0] == dt.date(2025, 3, 4)
-    assert "--date-format" in t.refuse("upsert", column("5/6/2025"))
-    t.write("upsert", column("5/6/2025"), "--date-format %m/%d/%Y")
-    assert values(t)[0] == dt.date(2025, 5, 6)
+    assert "--date-format" in t.refuse("upsert", column("25/6/2025"))
+    t.write("upsert", column("5/6/2025"), "--date-format %d/%m/%Y")
+    assert values(t)[0] == dt.date(2025, 6, 5)
 
 
 def test_one_column_proves_the_decimal_mark_of_another(t):
