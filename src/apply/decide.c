@@ -132,7 +132,7 @@ static varve_status decide_entries(decider *self, vv_hash bound, bool inclusive,
     while (self->entry && vv_hash_compare(self->entry->key, bound) < (int)inclusive) {
         bool ticked = false;
         VV_CHECK(is_ticked(self, self->entry, &ticked, err));
-        if (ticked && !dump->has_position)
+        if (dump && ticked && !dump->has_position)
             self->recorder.part->tally.unchanged++;
         else if (concerned)
             VV_CHECK(decide_key(self, self->entry->key, self->entry, (key_tickets){0}, err));

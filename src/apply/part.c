@@ -75,12 +75,14 @@ static varve_status keep_sample(vv_recorder *recorder, vv_fold *fold, const vv_e
     return VARVE_OK;
 }
 
-/* The count that a key belongs to, or NULL if its row is as it was. */
-static uint64_t *effect_of(vv_tally *tally, const vv_fold *fold) {
+/* Counts the key, and returns its number among those with the same effect; 0 if there is none. */
+static uint64_t count_effect(vv_tally *tally, const vv_fold *fold) {
     if (fold->before.live != fold->now.live)
-        return fold->now.live ? &tally->inserted : &tally->deleted;
-    bool updated = fold->now.live && !vv_hash_equal(fold->before.row, fold->now.row);
-    return updated ? &tally->updated : NULL;
+        return fold->now.live ? ++tally->inserted : ++tally->deleted;
+    if (fold->now.live && !vv_hash_equal(fold->before.row, fold->now.row))
+        return ++tally->updated;
+    tally->unchanged += fold->now.live && fold->touched;
+    return 0;
 }
 
 /* A row that stays where it is, though it was parsed, is spelled in a way that is worth knowing. */
@@ -101,10 +103,9 @@ varve_status vv_record_fold(vv_recorder *recorder, vv_fold *fold, vv_hash key,
     vv_tally *tally = &recorder->part->tally;
     const vv_key_state *before = &fold->before;
     const vv_key_state *now = &fold->now;
-    uint64_t *effect = effect_of(tally, fold);
-    if (effect && ++*effect <= VV_SAMPLES_OF_A_KIND && recorder->apply->sample)
+    uint64_t effect = count_effect(tally, fold);
+    if (effect && effect <= VV_SAMPLES_OF_A_KIND && recorder->apply->sample)
         VV_CHECK(keep_sample(recorder, fold, entry, err));
-    tally->unchanged += !effect && now->live && fold->touched;
     tally->truncated += fold->truncated;
 
     vv_entry next = vv_fold_entry(fold, key);
@@ -119,7 +120,7 @@ varve_status vv_record_fold(vv_recorder *recorder, vv_fold *fold, vv_hash key,
     if (!moves && before->live) {
         if (!entry || !entry->place.file)
             return vv_index_disagrees(err);
-        VV_CHECK(settle_old_row(recorder, fold, entry->place, effect != NULL, err));
+        VV_CHECK(settle_old_row(recorder, fold, entry->place, effect != 0, err));
         if (!effect)
             outcome.place = entry->place;
     }

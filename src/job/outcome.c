@@ -58,7 +58,7 @@ static void tell_of_letters(vv_attempt *attempt) {
     if (attempt->superseded)
         vv_notice(&job->work.report,
                   "%" PRIu64 " dead letter%s stale, since a later change or dump has settled the "
-                             "same key, and so dropped",
+                  "same key, and so dropped",
                   attempt->superseded, attempt->superseded == 1 ? " is" : "s are");
     if (job->mode != VV_SNAPSHOT)
         return;
