@@ -288,6 +288,7 @@ static void collect(const writing *self, vv_applied *out) {
 varve_status vv_apply_write(const vv_apply *apply, vv_decision *decision, vv_applied *out,
                             varve_error *err) {
     vv_applied_start(out, apply->table);
+    vv_changes_drop_tickets(apply->changes);
     VV_AUTO(writing) self = {.apply = apply, .decision = decision};
     self.arenas = vv_alloc(apply->changes->config.threads, sizeof(vv_arena));
     VV_CHECK(vv_winners_list(apply->changes, decision, &self.winners, err));

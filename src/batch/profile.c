@@ -37,6 +37,8 @@ static vv_real_fit worse_fit(vv_real_fit so_far, const vv_number *number, bool s
     if (so_far == VV_REAL_ROUNDED ||
         (number->length <= (single ? FLT_DIG : DBL_DIG) && abs(number->exponent) < 30))
         return so_far;
+    if (number->exponent >= 0 && vv_number_whole(number) <= 7) /* below 2^24 */
+        return so_far;
     vv_real_fit fit = vv_number_to_real(number, single, &(double){0});
     return VV_MAX(fit, so_far);
 }

@@ -25,6 +25,8 @@ static double divide(uint64_t digits, int scale, bool single) {
 static double nearest(vv_uint128 digits, int exponent, bool single) {
     if (!digits)
         return 0;
+    for (; exponent > 0 && digits <= UINT64_MAX / 10; exponent--)
+        digits *= 10;
     if (!(digits >> 64) && exponent <= 0 && exponent >= -27)
         return divide((uint64_t)digits, -exponent, single);
     char text[VV_MAX_DIGITS + 16];
@@ -102,6 +104,20 @@ vv_number vv_number_of_real(double real, bool single) {
     return number;
 }
 
+/* Whether `positive`, printed to as many digits as the number has, gives the number. For a float
+ * and a short number, a double measures the distance well enough to tell, except near a tie. */
+static bool prints_as(double positive, const vv_number *number, bool single) {
+    if (single && number->length <= 12 && abs(number->exponent) <= 18) {
+        double unit = (double)(uint64_t)vv_power_of_ten((unsigned)abs(number->exponent));
+        double units = number->exponent < 0 ? positive * unit : positive / unit;
+        double distance = fabs(units - (double)(uint64_t)number->digits);
+        if (fabs(distance - 0.5) > 0.01)
+            return distance < 0.5;
+    }
+    decimal printed = printed_to(positive, number->length);
+    return printed.digits == number->digits && printed.exponent == number->exponent;
+}
+
 vv_real_fit vv_number_to_real(const vv_number *number, bool single, double *out) {
     *out = NAN;
     if (number->length > VV_MAX_PRECISION)
@@ -115,9 +131,7 @@ vv_real_fit vv_number_to_real(const vv_number *number, bool single, double *out)
     vv_number shortest = vv_number_of_real(positive, single);
     if (shortest.digits == number->digits && shortest.exponent == number->exponent)
         return VV_REAL_SHORTEST;
-    decimal longer = printed_to(positive, number->length);
-    bool same = longer.digits == number->digits && longer.exponent == number->exponent;
-    return same ? VV_REAL_LONGER : VV_REAL_ROUNDED;
+    return prints_as(positive, number, single) ? VV_REAL_LONGER : VV_REAL_ROUNDED;
 }
 
 bool vv_real_is_float(double real) {

@@ -29,6 +29,7 @@ struct vv_changes_state {
     VV_VEC(vv_truncate) truncates; /* numbered as tickets are in a bundle, as are the moves */
     VV_VEC(vv_move) moves;
     size_t bundle_bytes;
+    vv_spill *tickets;
     adder adders[];
 };
 
@@ -39,11 +40,12 @@ static adder *adder_of(const vv_changes *changes, unsigned worker) {
 vv_changes *vv_changes_new(const vv_changes_config *config) {
     vv_changes *changes = vv_alloc(1, sizeof *changes);
     changes->config = *config;
-    changes->spill =
-        vv_spill_new(config->temp_dir, VV_MIN(config->memory / 8, 64 * VV_MB), config->threads);
+    size_t budget = VV_MIN(config->memory / 8, 96 * VV_MB);
+    changes->spill = vv_spill_new(config->temp_dir, budget / 3 * 2, config->threads);
     struct vv_changes_state *state = changes->state =
         vv_alloc(1, sizeof *state + config->threads * sizeof(adder));
     pthread_mutex_init(&state->lock, NULL);
+    state->tickets = vv_spill_new(config->temp_dir, budget / 3, config->threads);
     state->bundle_bytes = VV_MIN(config->memory / 32 / config->threads, 2 * VV_MB);
     return changes;
 }
@@ -60,6 +62,7 @@ void vv_changes_close(vv_changes *changes) {
     struct vv_changes_state *state = changes->state;
     for (unsigned worker = 0; worker < changes->config.threads; worker++)
         release_buffers(adder_of(changes, worker));
+    vv_spill_close(state->tickets);
     free(state->by_id.items);
     free(state->bundles.items);
     free(state->truncates.items);
@@ -209,7 +212,7 @@ static varve_status bundle_up(vv_changes *changes, unsigned worker, varve_error 
     char *grouped = vv_buf_reserve(&own->grouped, len);
     group_by_shard(vv_buf_str(&own->tickets), grouped, made->starts);
     own->tickets.len = 0;
-    return vv_spill_put(changes->spill, worker, (vv_str){grouped, len}, &made->blob, err);
+    return vv_spill_put(changes->state->tickets, worker, (vv_str){grouped, len}, &made->blob, err);
 }
 
 varve_status vv_changes_end(vv_changes *changes, unsigned worker, varve_error *err) {
@@ -326,4 +329,10 @@ varve_status vv_changes_tickets(const vv_changes *changes, uint64_t low, uint64_
         }
     }
     return VARVE_OK;
+}
+
+void vv_changes_drop_tickets(vv_changes *changes) {
+    vv_spill_close(changes->state->tickets);
+    changes->state->tickets = NULL;
+    changes->state->bundles.count = 0;
 }

@@ -165,3 +165,5 @@ VV_MUST_USE varve_status vv_changes_read(const vv_changes *changes, uint64_t num
 /* Appends the tickets of the keys whose `hi` is from `low` to `high`, in no order. */
 VV_MUST_USE varve_status vv_changes_tickets(const vv_changes *changes, uint64_t low, uint64_t high,
                                             vv_buf *out, varve_error *err);
+/* Gives their space back for the files that are written next. Nothing may be added after it. */
+void vv_changes_drop_tickets(vv_changes *changes);

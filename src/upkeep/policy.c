@@ -7,7 +7,7 @@ enum {
     LOWEST_TIER = 10000, /* rows */
     TIERS = 8,
     MOST_SMALL_FILES = 24, /* of each kind in a partition, whatever their tiers */
-    GARBAGE_SHARE = 5,     /* a fifth */
+    GARBAGE_SHARE = 8,     /* an eighth */
     LEAST_GARBAGE = 10000,
     ROWS_AT_A_TIME = 2 << 20, /* taken for their garbage in one commit, so that none is very slow */
 };
