@@ -6,6 +6,10 @@ size_t vv_row_group_rows(size_t memory, uint64_t row_bytes) {
     return VV_MAX(VV_MIN(memory / 16 / row_bytes, (size_t)ROW_GROUP_ROWS), 1U);
 }
 
+unsigned vv_writers_for(unsigned threads, size_t memory) {
+    return threads + (threads > 1 && memory / threads >= 256 * VV_MB);
+}
+
 size_t vv_runs_for(uint64_t entries, size_t most) {
     size_t runs = 1;
     while (runs < most && entries / runs > RUN_ENTRIES)

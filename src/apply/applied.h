@@ -10,6 +10,9 @@ enum { VV_MAX_FILE_ROWS = 1 << 20 };
 
 /* For a writer that has `memory` to itself. */
 size_t vv_row_group_rows(size_t memory, uint64_t row_bytes);
+/* A writer spends part of its time waiting for the disk to sync, so where memory allows there is
+ * one more than there are threads. */
+unsigned vv_writers_for(unsigned threads, size_t memory);
 /* How many index runs to write side by side: a power of two, up to `most`. */
 size_t vv_runs_for(uint64_t entries, size_t most);
 

@@ -25,6 +25,7 @@ typedef struct {
     const vv_sieve *sieve;
     const vv_table *table;
     vv_arena arena;
+    unsigned writers;
     vv_arena *arenas; /* one for each worker */
     output *outputs;
     size_t output_count;
@@ -38,7 +39,7 @@ typedef struct {
 static void sieving_clear(sieving *self) {
     for (size_t i = 0; i < self->run_count; i++)
         json_decref(self->runs[i]);
-    for (unsigned i = 0; i < self->sieve->threads; i++)
+    for (unsigned i = 0; i < self->writers; i++)
         vv_arena_clear(&self->arenas[i]);
     vv_pages_clear(&self->ranks);
     vv_arena_clear(&self->arena);
@@ -290,13 +291,14 @@ varve_status vv_sieve_write(const vv_sieve *sieve, vv_applied *out, varve_error 
     const vv_table *table = sieve->columns->table;
     vv_applied_start(out, table);
     VV_AUTO(sieving) self = {sieve, table};
-    self.arenas = VV_NEW(&self.arena, vv_arena, sieve->threads);
+    self.writers = vv_writers_for(sieve->threads, sieve->memory);
+    self.arenas = VV_NEW(&self.arena, vv_arena, self.writers);
     VV_CHECK(
         vv_pages_alloc(&self.ranks, vv_bits_words(table->row_numbers) * sizeof(uint32_t), err));
     plan(&self, out);
     VV_CHECK(vv_report_stage(sieve->report, "writing", self.to_move, err));
     varve_status status =
-        vv_parallel(self.output_count + self.run_count, sieve->threads, run_task, &self, err);
+        vv_parallel(self.output_count + self.run_count, self.writers, run_task, &self, err);
 
     out->added.items = VV_NEW(&out->arena, vv_file, self.output_count);
     for (size_t i = 0; i < self.output_count; i++)

@@ -33,13 +33,14 @@ typedef struct {
     size_t data_files; /* the first of the tasks */
     VV_VEC(target) targets;
     VV_VEC(task) tasks;
+    unsigned writers;
     vv_arena *arenas; /* one for each worker */
 } writing;
 
 static void writing_clear(writing *self) {
     for (size_t i = 0; i < self->tasks.count; i++)
         json_decref(self->tasks.items[i].run);
-    for (unsigned i = 0; i < self->apply->changes->config.threads; i++)
+    for (unsigned i = 0; i < self->writers; i++)
         vv_arena_clear(&self->arenas[i]);
     free(self->arenas);
     free(self->tasks.items);
@@ -290,14 +291,14 @@ varve_status vv_apply_write(const vv_apply *apply, vv_decision *decision, vv_app
     vv_applied_start(out, apply->table);
     vv_changes_drop_tickets(apply->changes);
     VV_AUTO(writing) self = {.apply = apply, .decision = decision};
-    self.arenas = vv_alloc(apply->changes->config.threads, sizeof(vv_arena));
+    self.writers = vv_writers_for(apply->changes->config.threads, apply->changes->config.memory);
+    self.arenas = vv_alloc(self.writers, sizeof(vv_arena));
     VV_CHECK(vv_winners_list(apply->changes, decision, &self.winners, err));
     VV_CHECK(plan_data(&self, out, err));
     plan_deletes(&self, out);
     plan_runs(&self);
     VV_CHECK(vv_report_stage(apply->report, "writing", self.winners.count, err));
-    varve_status status =
-        vv_parallel(self.tasks.count, apply->changes->config.threads, run_task, &self, err);
+    varve_status status = vv_parallel(self.tasks.count, self.writers, run_task, &self, err);
     collect(&self, out);
     return status;
 }

@@ -192,9 +192,12 @@ static void group_by_shard(vv_str tickets, char *grouped, size_t starts[VV_SHARD
     for (size_t at = 0; at < tickets.len;) {
         const vv_ticket *ticket = (const vv_ticket *)(tickets.data + at);
         size_t *to = &next[vv_shard(ticket->key)];
-        memcpy(grouped + *to, ticket, vv_ticket_size(ticket));
-        *to += vv_ticket_size(ticket);
-        at += vv_ticket_size(ticket);
+        size_t tail = vv_ticket_size(ticket) - sizeof *ticket;
+        memcpy(grouped + *to, ticket, sizeof *ticket);
+        if (tail)
+            memcpy(grouped + *to + sizeof *ticket, ticket + 1, tail);
+        *to += sizeof *ticket + tail;
+        at += sizeof *ticket + tail;
     }
 }
 
