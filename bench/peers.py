@@ -1,7 +1,7 @@
 """`python -m bench.peers JOB FOLDER INPUT` runs one job of a peer, and prints its seconds.
 
 The clock runs from open to close, so it leaves out the interpreter and the imports. Each peer is
-given the column types, uses every core, and writes only the rows that differ where it can.
+given the column types, uses every core, and writes only the rows that differ where that pays.
 """
 
 import sys
@@ -86,8 +86,9 @@ def delta_load(folder: Path, dump: Path) -> None:
 
 
 def delta_dump(folder: Path, dump: Path) -> None:
+    """Updates every matched row: asking which differ takes it ten times as long, and 5 kB a row."""
     merge = DeltaTable(folder).merge(read_dump(dump), "t.id = s.id", "s", "t")
-    merge = merge.when_matched_update_all(DIFFERS).when_not_matched_insert_all()
+    merge = merge.when_matched_update_all().when_not_matched_insert_all()
     merge.when_not_matched_by_source_delete().execute()
 
 
