@@ -4,6 +4,7 @@ import random
 import subprocess
 from collections import Counter
 
+import pyarrow as pa
 import pytest
 
 from harness import USAGE, assert_mentions, command, counts, numbered, varve
@@ -105,6 +106,14 @@ def test_a_file_that_is_much_deleted_is_written_again(t):
     assert operations(t) == ["append", "overwrite", "replace"]
     assert (sum(files(t, DATA).values()), files(t, DELETES)) == (40_000, {})
     assert summary["snapshot_id"] == t.iceberg().snapshots()[1].snapshot_id
+
+
+def test_a_large_file_of_few_wide_rows_sheds_its_garbage(t):
+    rng = random.Random(3)
+    rows = pa.table({"id": range(700), "v": [rng.randbytes(50_000) for _ in range(700)]})
+    t.snapshot(rows, "--key id --threads 1")
+    t.snapshot(rows.slice(0, 10), "--max-deletes 100%")
+    assert (sum(files(t, DATA).values()), files(t, DELETES)) == (10, {})
 
 
 def test_upkeep_can_be_switched_off(t):

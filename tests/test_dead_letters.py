@@ -140,3 +140,13 @@ def test_replaying_nothing_writes_nothing(stock):
     before = stock.stored()
     assert counts(replay(stock)) == (0, 0, 0)
     assert stock.stored() == before
+
+
+def test_a_bad_record_in_every_commit_does_not_pile_up_files(t):
+    t.upsert("id,rev,boards\n1,0,0\n", "--key id --order-by rev")
+    bad = [f"2,{n},many" for n in range(40)]
+    for record in bad:
+        t.upsert(f"id,rev,boards\n{record}\n", "--max-errors 1")
+    t.do("expire", "--older-than 0s")
+    assert len(list((t.state / "letters").iterdir())) <= 16
+    assert waiting(t) == bad

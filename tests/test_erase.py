@@ -115,3 +115,29 @@ def test_a_dry_run_counts_and_removes_nothing(t):
 def test_erase_needs_a_key(t):
     t.snapshot(numbered(3), "--no-key")
     assert_mentions(varve("erase", t.path, "1", status=USAGE).stderr, "key")
+
+
+def test_the_sources_own_delete_does_not_shorten_the_protection(t):
+    first = f"gone,id,rev,v\nfalse,1,5,{SECRET}\nfalse,2,5,b\n"
+    rules = "--key id --order-by rev --delete-when gone --exclude gone --forget-after 1d"
+    t.upsert(first, f"{rules} --as-of 2024-01-01")
+    erase(t, "1")
+    t.upsert("gone,id,rev,v\ntrue,1,6,\n", "--as-of 2024-01-02")
+    assert t.upsert(first, "--as-of 2024-03-01")["stale"] == 1
+    assert not holders(t)
+
+
+@pytest.mark.parametrize("spelled", [r"zo\u00eb\ud83c\udf32", r"zo\u00EB\uD83C\uDF32"])
+def test_a_broken_record_goes_though_json_escapes_its_key(t, spelled):
+    key = json.loads(f'"{spelled}"')
+    t.upsert([{"id": key, "v": "a"}], "--key id")
+    t.upsert([{"id": "b", "v": "b"}, f'{{"id": "{spelled}", "v": {SECRET}}}'], "--max-errors 1")
+    assert erase(t, key)["letters_erased"] == 1
+    assert not holders(t)
+
+
+def test_erase_warns_of_a_row_that_has_no_log_position(t):
+    t.upsert([logged("c", 10, {"id": 2, "v": "b"})], "--key id")
+    t.snapshot("id,v\n1,a\n2,b\n", "--position 200")
+    assert not varve("erase", t.path, "2").stderr
+    assert_mentions(varve("erase", t.path, "1").stderr, "1 key", "old change")

@@ -319,3 +319,9 @@ def test_a_pending_purge_bars_rollback_until_a_write_finishes_it(t):
     t.upsert(late)
     assert holders(t, "zz-secret") == []
     assert t.upsert(late)["stale"] == 1
+
+
+@pytest.mark.parametrize("name", ["export.parquet", "2024/may.parquet", "day=1/part-0.orc"])
+def test_no_table_is_made_over_files_that_expiry_would_take(t, name):
+    t.file(b"someone's only copy", name=f"t/data/{name}")
+    assert_mentions(t.refuse("snapshot", "id\n1\n", "--key id", status=USAGE), name)

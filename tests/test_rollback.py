@@ -106,3 +106,15 @@ def test_a_copy_cannot_go_back_to_the_originals_files(t, ids):
     assert "--relocate" in refusal(copy, ids[0], USAGE)
     copy.do("alter", "--relocate")
     assert "moved" in refusal(copy, ids[0], USAGE)
+
+
+def test_a_cut_manifest_points_to_rollback_which_works(t):
+    sound = t.snapshot("id,v\n1,a\n", "--key id")["snapshot_id"]
+    earlier = set(t.path.glob("metadata/*-m0.avro"))
+    t.upsert("id,v\n2,b\n")
+    (manifest,) = set(t.path.glob("metadata/*-m0.avro")) - earlier
+    manifest.write_bytes(manifest.read_bytes()[:-9])
+    message = t.refuse("upsert", "id,v\n3,c\n", status=FAILED)
+    assert_mentions(message, manifest.name, "varve rollback")
+    t.do("rollback", str(sound))
+    assert t.rows() == [(1, "a")]

@@ -226,7 +226,8 @@ varve_status vv_fold_step(vv_fold *fold, const vv_ticket *ticket, varve_error *e
         vv_fold_remove(fold);
     if ((ticket->flags & VV_RAISES) && !vv_str_equal(order, fold->now.order)) {
         fold->now.order = order;
-        fold->now.deleted_at = fold->rules->now;
+        if (fold->now.deleted_at != UINT32_MAX) /* a delete does not cut an erasure short */
+            fold->now.deleted_at = fold->rules->now;
     }
     return VARVE_OK;
 }

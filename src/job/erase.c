@@ -66,9 +66,17 @@ static void tell(const erasing *self, const vv_table *table, const vv_erased_key
         vv_notice(report, "the current files have nothing of %zu key%s: %s%s", missing,
                   vv_plural(missing), vv_buf_cstr(&names),
                   missing > MISSING_SHOWN ? " and more" : "");
+    size_t unranked = 0;
+    for (size_t i = 0; i < self->texts.count; i++)
+        unranked += keys[i].unranked;
     if (!table->settings.order_by.count && !table->settings.positions)
         vv_notice(report, "the table has no order, so any later input with an erased key brings it "
                           "back: erase it at the source too");
+    else if (unranked)
+        vv_notice(report,
+                  "the table knows no order or log position of %zu key%s, so even an old change "
+                  "could bring the values back: erase them at the source too",
+                  unranked, vv_plural(unranked));
 }
 
 static varve_status erase_once(void *context, varve_error *err) {

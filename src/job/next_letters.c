@@ -2,15 +2,22 @@
 #include "change/supersede.h"
 #include "job/job.h"
 
+enum { MOST_FILES = 16 };
+
+static bool merges_files(const vv_attempt *attempt) {
+    return attempt->rejects.all.count && attempt->table->state.letters_count >= MOST_FILES;
+}
+
 static bool must_revisit(const vv_attempt *attempt) {
     const vv_state *state = &attempt->table->state;
     bool watched = false;
     for (size_t i = 0; i < state->letters_count; i++)
         watched |= state->letters[i].watched;
-    return watched || (state->letters_count && attempt->columns.rewrite == VV_REKEY);
+    return watched || merges_files(attempt) ||
+           (state->letters_count && attempt->columns.rewrite == VV_REKEY);
 }
 
-/* Leaves `count` at 0 unless some of them have changed. */
+/* Leaves `count` at 0 unless they must be written again. */
 static varve_status revisit(vv_attempt *attempt, vv_letter **letters, size_t *count,
                             varve_error *err) {
     size_t total = 0;
@@ -22,7 +29,7 @@ static varve_status revisit(vv_attempt *attempt, vv_letter **letters, size_t *co
         changed |= (*letters)[i].has_key;
         (*letters)[i].has_key = false;
     }
-    *count = changed ? total : 0;
+    *count = changed || merges_files(attempt) ? total : 0;
     return VARVE_OK;
 }
 

@@ -134,6 +134,10 @@ static const char *kind_in(const char *path) {
     return ours ? name + digits + 1 : NULL;
 }
 
+bool vv_table_is_own_file(const char *path) {
+    return kind_in(path) != NULL;
+}
+
 /* Only our own files are sure to differ in their base names. */
 const char *vv_table_prints_path(const vv_table *table, vv_arena *arena, const char *data_path) {
     const char *name = vv_path_name(data_path);
@@ -218,8 +222,12 @@ varve_status vv_table_view(vv_table *table, const vv_snapshot *snapshot, varve_e
     if (!table->snapshot)
         return VARVE_OK;
     vv_files files = {0};
-    VV_CHECK(vv_snapshot_files(table->store, metadata, table->snapshot, false, &table->arena,
-                               &files, err));
+    varve_error why;
+    varve_status status = vv_snapshot_files(table->store, metadata, table->snapshot, false,
+                                            &table->arena, &files, &why);
+    if (status)
+        return vv_fail(err, status, "%s%s", why.message,
+                       status == VARVE_ECORRUPT && !snapshot ? ": " VV_RESTORE : "");
     return sort_files(table, files, err);
 }
 

@@ -53,6 +53,9 @@ VV_MUST_USE varve_status vv_table_open(const char *location, bool must_exist, vv
 void vv_table_close(vv_table *table);
 VV_DEFINE_OWNED(vv_table)
 
+/* The way out, for a damaged file of the current snapshot. */
+#define VV_RESTORE "restore it, or use varve rollback to go to a snapshot without it"
+
 /* Reads the schema and the list of files of `snapshot`; NULL for the current one. */
 VV_MUST_USE varve_status vv_table_view(vv_table *table, const vv_snapshot *snapshot,
                                        varve_error *err);
@@ -93,6 +96,8 @@ VV_MUST_USE varve_status vv_table_open_scratch(vv_table *table, const char *temp
 const char *vv_table_state_path(const vv_table *table, vv_arena *arena, const char *name);
 /* A fresh path for the data file with that number, or for a delete file if it is 0. */
 const char *vv_table_new_file_path(const vv_table *table, vv_arena *arena, uint32_t number);
+/* Whether it is such a path. */
+bool vv_table_is_own_file(const char *path);
 /* Removes a file as best it can, and with it the folder that vv_table_new_file_path gave it. */
 void vv_table_remove_file(const vv_table *table, const char *path);
 /* Only that folder, once the file has gone. */

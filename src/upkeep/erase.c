@@ -8,6 +8,7 @@
 #include "sql/read.h"
 #include "upkeep/rewrite.h"
 #include "upkeep/upkeep.h"
+#include "util/text.h"
 #include "util/threads.h"
 
 typedef struct {
@@ -116,6 +117,26 @@ static bool has_word(vv_str text, vv_str word) {
     return !word.len;
 }
 
+static void add_escape(vv_buf *out, int32_t unit, bool upper) {
+    vv_buf_printf(out, upper ? "\\u%04X" : "\\u%04x", (unsigned)unit);
+}
+
+/* Many writers of JSON escape all that is not ASCII. */
+static bool has_escaped_word(vv_str text, vv_str json, bool upper) {
+    VV_AUTO(vv_buf) word = {0};
+    for (int32_t code = 0; json.len && code >= 0;) {
+        code = vv_utf8_next(&json);
+        int32_t last = code > 0xffff ? 0xdc00 + (code & 0x3ff) : code;
+        if (code > 0xffff)
+            add_escape(&word, 0xd7c0 + (code >> 10), upper);
+        if (code > 0x7f)
+            add_escape(&word, last, upper);
+        else
+            vv_buf_byte(&word, (char)code);
+    }
+    return has_word(text, vv_buf_str(&word));
+}
+
 /* As it stands, or as CSV or JSON would escape it. */
 static bool spells(vv_str record, const char *part) {
     VV_AUTO(vv_buf) csv = {0};
@@ -124,7 +145,9 @@ static bool spells(vv_str record, const char *part) {
         vv_buf_add(&csv, *at == '"' ? "\"\"" : at, *at == '"' ? 2 : 1);
     vv_format_json_string(&json, vv_str_of(part));
     return has_word(record, vv_str_of(part)) || has_word(record, vv_buf_str(&csv)) ||
-           has_word(record, vv_buf_str(&json));
+           has_word(record, vv_buf_str(&json)) ||
+           has_escaped_word(record, vv_buf_str(&json), false) ||
+           has_escaped_word(record, vv_buf_str(&json), true);
 }
 
 /* A record whose own key could not be read counts if it holds all the key's parts as words. */
@@ -176,8 +199,11 @@ varve_status vv_erase_keys(vv_work *work, vv_table *table, vv_erased_key *keys, 
     search self = {work, table};
     list_keys(&self, keys, count, arena);
     VV_CHECK(search_files(&self, &plan, arena, err));
-    for (size_t i = 0; i < count; i++)
-        keys[i].found = keys[i].possible && self.met[entry_of(&self, keys[i].hash) - self.entries];
+    for (size_t i = 0; i < count; i++) {
+        const vv_entry *entry = keys[i].possible ? entry_of(&self, keys[i].hash) : NULL;
+        keys[i].found = entry && self.met[entry - self.entries];
+        keys[i].unranked = entry && !entry->order.len;
+    }
     VV_CHECK(sift_letters(table, keys, count, &plan, &done->letters_erased, err));
 
     vv_hash *hashes = VV_NEW(arena, vv_hash, self.count);

@@ -10,6 +10,7 @@ typedef struct {
     bool possible;  /* else no row can have it, though a bad record may */
     vv_names parts; /* as text, to find it in dead letters */
     bool found;     /* set if the table had anything of it */
+    bool unranked;  /* set if the index has no order for it, by which to tell a late change */
 } vv_erased_key;
 
 /* One attempt, on a table that is open for writing. */

@@ -1,6 +1,7 @@
 /* Opens a table for a write, catching up with other engines first. */
 #include <inttypes.h>
 
+#include "upkeep/reach.h"
 #include "upkeep/reconcile.h"
 #include "upkeep/upkeep.h"
 
@@ -69,8 +70,10 @@ static varve_status catch_up_and_commit(vv_census *census, varve_error *err) {
 /* Sets `committed` if it had to catch up, which leaves the view out of date. */
 static varve_status load(vv_work *work, vv_table *table, bool *committed, varve_error *err) {
     VV_CHECK(vv_table_view(table, NULL, err));
-    if (!table->exists)
+    if (!table->exists) {
+        VV_CHECK(vv_check_folder_is_free(table, err));
         return vv_table_load_state(table, err);
+    }
     VV_CHECK(vv_table_check_not_rolled_back(table, err));
     vv_standing standing = vv_standing_of(table->metadata);
     VV_CHECK(vv_table_load_state_of(table, standing.state_id, err));

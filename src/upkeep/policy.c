@@ -71,7 +71,7 @@ static void choose_due(candidate *data, size_t data_count, candidate *deletes, s
     choose_by_tier(deletes, delete_count);
     uint64_t dead = 0;
     for (candidate *one = data; one < data + data_count; one++) {
-        bool littered = dead_rows(one) >= LEAST_GARBAGE &&
+        bool littered = dead_rows(one) >= (is_small(one) ? LEAST_GARBAGE : 1) &&
                         dead_rows(one) >= (uint64_t)one->file->rows / GARBAGE_SHARE;
         if (littered && *taken < ROWS_AT_A_TIME) {
             *one->chosen = true;

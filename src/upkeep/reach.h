@@ -31,6 +31,10 @@ VV_MUST_USE varve_status vv_reach_snapshots(vv_reach *reach, const bool *goes, v
 /* Makes suspects of the files last changed before that time. */
 VV_MUST_USE varve_status vv_reach_list(vv_reach *reach, int64_t before_ms, varve_error *err);
 
+/* For a table that is about to be made: fails with VARVE_EUSAGE if expiry would one day take files
+ * that someone else keeps in its data folder. */
+VV_MUST_USE varve_status vv_check_folder_is_free(const vv_table *table, varve_error *err);
+
 /* Removes the suspects that are not needed, and counts them in `done`. It carries on past a
  * failure, and then reports one. */
 VV_MUST_USE varve_status vv_reach_remove(vv_reach *reach, bool dry_run, varve_upkeep *done,

@@ -63,6 +63,21 @@ varve_status vv_reach_list(vv_reach *reach, int64_t before_ms, varve_error *err)
     return VARVE_OK;
 }
 
+varve_status vv_check_folder_is_free(const vv_table *table, varve_error *err) {
+    VV_AUTO(vv_reach) reach = vv_reach_of(table);
+    const char *data = vv_arena_printf(&reach.arena, "%s/data", table->location);
+    VV_CHECK(list_folder(&reach, data, DATA_FILES, INT64_MAX, err));
+    for (size_t i = 0; i < reach.suspects.count; i++) {
+        const vv_listed *file = &reach.suspects.items[i];
+        if (!file->folder && !vv_table_is_own_file(file->path))
+            return vv_fail(err, VARVE_EUSAGE,
+                           "%s is where the table would keep its data, and clean-up would remove "
+                           "it: choose another folder for the table, or move that file",
+                           file->path);
+    }
+    return VARVE_OK;
+}
+
 typedef struct {
     uint64_t files, bytes;
     varve_status status; /* of the first failure */

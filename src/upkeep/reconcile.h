@@ -84,6 +84,3 @@ void vv_tell_altered(const vv_census *census, const vv_reconciled *reconciled, v
 VV_MUST_USE varve_status vv_tell_offenders(const vv_census *census, const vv_differences *found,
                                            const char *ending, vv_problems *faults,
                                            varve_error *err);
-
-/* The way out for a damaged file of the current snapshot. */
-#define VV_RESTORE "restore it, or use varve rollback to go to a snapshot without it"

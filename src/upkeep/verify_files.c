@@ -58,8 +58,9 @@ static varve_status check_manifests(vv_checker *checker, const vv_snapshot *snap
 varve_status vv_check_current_files(vv_checker *checker, vv_problems *faults, varve_error *err) {
     vv_table *table = checker->table;
     varve_status status = vv_table_view(table, NULL, err);
-    if (!status)
-        status = check_manifests(checker, table->snapshot, err);
+    if (status)
+        return vv_note_damage(status, NULL, faults, err);
+    status = check_manifests(checker, table->snapshot, err);
     if (status)
         return vv_note_damage(status, VV_RESTORE, faults, err);
     for (size_t i = 0; i < table->data_count + table->deletes.count; i++) {
