@@ -96,6 +96,16 @@ def test_a_replayed_log_stays_out(t):
     assert t.rows() == [(3, "c")]
 
 
+def test_a_row_from_a_dump_is_as_new_as_the_dump(t):
+    dump = f"id,v\n1,{SECRET}\n2,b\n"
+    t.snapshot(dump, "--key id --position 200")
+    erase(t, "1")
+    assert t.upsert([logged("u", 5, {"id": 1, "v": SECRET})])["stale"] == 1
+    assert t.snapshot(dump, "--position 200")["stale"] == 1
+    assert not holders(t)
+    assert counts(t.upsert([logged("c", 201, {"id": 1, "v": "returned"})])) == (1, 0, 0)
+
+
 def test_keys_from_a_file(t):
     t.snapshot(numbered(10), "--key id")
     keys = t.file("\ufeff2\r\n\r\n5\n99\n5", name="keys.txt")
@@ -138,6 +148,6 @@ def test_a_broken_record_goes_though_json_escapes_its_key(t, spelled):
 
 def test_erase_warns_of_a_row_that_has_no_log_position(t):
     t.upsert([logged("c", 10, {"id": 2, "v": "b"})], "--key id")
-    t.snapshot("id,v\n1,a\n2,b\n", "--position 200")
+    t.upsert("id,v\n1,a\n2,b\n")
     assert not varve("erase", t.path, "2").stderr
     assert_mentions(varve("erase", t.path, "1").stderr, "1 key", "old change")

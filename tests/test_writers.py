@@ -94,7 +94,7 @@ def test_writers_wait_for_the_turn_and_can_be_stopped(t):
         assert t.query("SELECT id FROM t") == [(1,)]
         time.sleep(0.3)
         assert (patient.poll(), stopped.poll()) == (None, None)
-        stopped.send_signal(signal.SIGINT)
+        stopped.send_signal(signal.SIGTERM)
         assert stopped.wait(10) != 0
     assert patient.wait(TIME_LIMIT) == 0
     assert t.rows("id") == [(1,), (2,)]

@@ -350,8 +350,7 @@ vv_rules vv_rules_of(const vv_apply *apply) {
     return (vv_rules){.changes = apply->changes,
                       .schema = apply->schema,
                       .floor = apply->table->state.floor,
-                      .ordered =
-                          apply->table->settings.order_by.count || apply->table->settings.positions,
+                      .ordered = vv_has_order(&apply->table->settings),
                       .by_columns = apply->by_columns,
                       .condition = apply->condition,
                       .condition_schema = apply->condition_schema,

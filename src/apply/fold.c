@@ -176,14 +176,15 @@ static void take_stored(vv_fold *fold, const vv_ticket *ticket) {
 }
 
 /* One more byte puts the order above itself, and below every greater one. */
-static void erase(vv_fold *fold) {
+static void erase(vv_fold *fold, vv_str least) {
     if (fold->now.deleted_at == UINT32_MAX)
         return;
     vv_fold_remove(fold);
     if (!fold->rules->ordered)
         return;
     fold->spare.len = 0;
-    vv_buf_add(&fold->spare, fold->now.order.data, fold->now.order.len);
+    vv_str order = vv_str_compare(least, fold->now.order) > 0 ? least : fold->now.order;
+    vv_buf_add(&fold->spare, order.data, order.len);
     if (fold->spare.len < VV_MAX_ORDER)
         vv_buf_byte(&fold->spare, 0);
     fold->now.order = vv_buf_str(&fold->spare);
@@ -206,7 +207,7 @@ varve_status vv_fold_step(vv_fold *fold, const vv_ticket *ticket, varve_error *e
         return VARVE_OK;
     }
     if (ticket->verb == VV_ERASE) {
-        erase(fold);
+        erase(fold, vv_ticket_order(ticket));
         return VARVE_OK;
     }
     vv_fold_until(fold, ticket->number);

@@ -12,7 +12,7 @@ typedef enum {
     VV_PUT,
     VV_REMOVE,
     VV_KEEP,   /* a dump has this key in a bad record: its row is not missing */
-    VV_ERASE,  /* a delete that outranks the key's order, and is never forgotten */
+    VV_ERASE,  /* a delete that outranks its own and the key's order, and is never forgotten */
     VV_STORED, /* no change, but the row that the table holds, for what needs its values */
 } vv_verb;
 

@@ -69,7 +69,7 @@ static void tell(const erasing *self, const vv_table *table, const vv_erased_key
     size_t unranked = 0;
     for (size_t i = 0; i < self->texts.count; i++)
         unranked += keys[i].unranked;
-    if (!table->settings.order_by.count && !table->settings.positions)
+    if (!vv_has_order(&table->settings))
         vv_notice(report, "the table has no order, so any later input with an erased key brings it "
                           "back: erase it at the source too");
     else if (unranked)

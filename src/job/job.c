@@ -280,8 +280,23 @@ static vv_commit_plan plan_of(vv_attempt *attempt, const vv_apply *apply,
                             .forget_before = attempt->decision.forget_before};
 }
 
+/* A dump's rows have no position of their own, and an erase needs to know how new they may be. */
+static varve_status note_dump_position(vv_attempt *attempt, varve_error *err) {
+    const char *given = attempt->job->options->position;
+    const char **noted = &attempt->columns.settings.dump_position;
+    if (!given || !(attempt->decision.tally.inserted + attempt->decision.tally.updated))
+        return VARVE_OK;
+    VV_AUTO(vv_buf) before = {0};
+    if (*noted)
+        VV_CHECK(vv_position_parse(*noted, &before, err));
+    if (vv_str_compare(vv_buf_str(&attempt->position), vv_buf_str(&before)) > 0)
+        *noted = given;
+    return VARVE_OK;
+}
+
 static varve_status write_and_commit(vv_attempt *attempt, vv_apply *apply, varve_summary *summary,
                                      varve_error *err) {
+    VV_CHECK(note_dump_position(attempt, err));
     if (vv_copies_on_write(&attempt->columns.settings))
         VV_CHECK(copy_on_write(attempt, apply, err));
     if (attempt->shortcut.prints)

@@ -26,7 +26,8 @@ typedef struct {
     bool compound_positions; /* those have several numbers, as a binlog's do */
     vv_names order_widths;   /* for each order column, the length of its numbers if they are text */
     const char *delete_when, *envelope, *source_table;
-    const char *seen_table; /* the one source table that changes have named so far */
+    const char *dump_position; /* the greatest --position of a dump that stored rows */
+    const char *seen_table;    /* the one source table that changes have named so far */
     vv_names exclude;
     vv_names aliases;  /* in pairs: another name, and the column's own */
     vv_names unstored; /* in threes: name, type and origin of an excluded column that is used */
@@ -41,6 +42,10 @@ typedef struct {
     vv_names optional;               /* columns that dumps have lacked, with the user's leave */
     vv_names header;                 /* the columns of CSV files that have no header line */
 } vv_settings;
+
+static inline bool vv_has_order(const vv_settings *settings) {
+    return settings->order_by.count || settings->positions || settings->dump_position;
+}
 
 static inline bool vv_copies_on_write(const vv_settings *settings) {
     return settings->write_mode && strcmp(settings->write_mode, "copy-on-write") == 0;

@@ -202,7 +202,8 @@ varve_status vv_erase_keys(vv_work *work, vv_table *table, vv_erased_key *keys, 
     for (size_t i = 0; i < count; i++) {
         const vv_entry *entry = keys[i].possible ? entry_of(&self, keys[i].hash) : NULL;
         keys[i].found = entry && self.met[entry - self.entries];
-        keys[i].unranked = entry && !entry->order.len;
+        keys[i].unranked = entry && !entry->order.len &&
+                           (!table->settings.dump_position || table->settings.order_by.count);
     }
     VV_CHECK(sift_letters(table, keys, count, &plan, &done->letters_erased, err));
 

@@ -3,6 +3,7 @@
 #include "apply/applied.h"
 #include "apply/sieve.h"
 #include "change/stored.h"
+#include "decode/position.h"
 #include "table/rows.h"
 #include "util/bits.h"
 
@@ -30,9 +31,13 @@ static void rewriter_clear(rewriter *self) {
 }
 
 static varve_status add_erasures(const rewriter *self, varve_error *err) {
+    const vv_settings *settings = &self->table->settings;
+    VV_AUTO(vv_buf) dumped = {0};
+    if (settings->dump_position && !settings->order_by.count)
+        VV_CHECK(vv_position_parse(settings->dump_position, &dumped, err));
     vv_changes_begin(self->changes, 0, VV_FROM_INPUT, 0);
     for (size_t i = 0; i < self->what->erased_count; i++) {
-        vv_change change = {VV_ERASE, .key = self->what->erased[i]};
+        vv_change change = {VV_ERASE, .key = self->what->erased[i], .order = vv_buf_str(&dumped)};
         VV_CHECK(vv_changes_add(self->changes, 0, &change, NULL, err));
     }
     return vv_changes_end(self->changes, 0, err);
