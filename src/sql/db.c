@@ -142,6 +142,10 @@ varve_status vv_session_open(vv_session *session, vv_db *db, varve_status blame,
     return VARVE_OK;
 }
 
+unsigned vv_db_threads(const vv_db *db) {
+    return db->config.threads;
+}
+
 void vv_db_close(vv_db *db) {
     if (!db)
         return;

@@ -15,5 +15,6 @@ typedef struct {
 vv_db *vv_db_new(const vv_db_config *config);
 /* Starts the engine on another thread, for a caller that will need it soon. */
 void vv_db_warm(vv_db *db);
+unsigned vv_db_threads(const vv_db *db);
 void vv_db_close(vv_db *db);
 VV_DEFINE_OWNED(vv_db)

@@ -4,11 +4,14 @@
 
 #include "util/bits.h"
 #include "util/report.h"
+#include "util/threads.h"
 
 typedef struct {
     const vv_data_file **by_path;
     size_t count;
     uint64_t *dead;
+    vv_db *db;
+    const char **paths; /* of the delete files */
 } marking;
 
 static int by_path(const void *left, const void *right) {
@@ -39,6 +42,13 @@ static varve_status mark_dead(void *context, vv_str path, const int64_t *positio
     return VARVE_OK;
 }
 
+static varve_status read_delete_file(void *context, size_t file, unsigned worker,
+                                     varve_error *err) {
+    (void)worker;
+    marking *marks = context;
+    return vv_read_deletes(marks->db, &marks->paths[file], 1, mark_dead, marks, err);
+}
+
 varve_status vv_table_dead_rows(const vv_table *table, vv_db *db, vv_pages *dead,
                                 varve_error *err) {
     VV_CHECK(vv_pages_alloc(dead, (vv_bits_words(table->row_numbers) + 1) * 8, err));
@@ -50,11 +60,11 @@ varve_status vv_table_dead_rows(const vv_table *table, vv_db *db, vv_pages *dead
         VV_CHECK(table->store->ops->fetch(table->store, table->deletes.items[i].path, &arena,
                                           &paths[i], err));
     marking marks = {VV_NEW(&arena, const vv_data_file *, table->data_count), table->data_count,
-                     dead->data};
+                     dead->data, db, paths};
     for (size_t i = 0; i < marks.count; i++)
         marks.by_path[i] = &table->data[i];
     qsort(marks.by_path, marks.count, sizeof(void *), by_path);
-    return vv_read_deletes(db, paths, table->deletes.count, mark_dead, &marks, err);
+    return vv_parallel(table->deletes.count, vv_db_threads(db), read_delete_file, &marks, err);
 }
 
 varve_status vv_table_read_file(const vv_table *table, vv_db *db, const vv_data_file *file,
