@@ -42,11 +42,12 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(BZip2 REQUIRED)
-# The first group is all that Avro and its registries need.
+# The first group, with libcurl, is all that Avro and its registries need.
 pkg_check_modules(BASE_DEPS REQUIRED IMPORTED_TARGET
-                  jansson libxxhash zlib libzstd snappy liblzma libcurl libcrypto)
-pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET simdjson expat libpq odbc rdkafka
-                  libmicrohttpd yaml-0.1)
+                  jansson libxxhash zlib libzstd snappy liblzma libcrypto)
+pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET simdjson expat odbc yaml-0.1)
+# These are loaded when first needed (src/util/late.h), so they give only their headers.
+pkg_check_modules(LATE_DEPS REQUIRED libcurl libpq rdkafka libmicrohttpd)
 set(DUCKDB_FETCHED ${PROJECT_SOURCE_DIR}/.deps/duckdb)
 include(cmake/DuckDB.cmake)
 include(cmake/Console.cmake)
@@ -55,9 +56,11 @@ include(cmake/Console.cmake)
 file(GLOB_RECURSE VARVE_SOURCES CONFIGURE_DEPENDS src/*.c src/*.cpp)
 add_library(varve_objects OBJECT ${VARVE_SOURCES} ${CONSOLE_ASSETS})
 target_include_directories(varve_objects PUBLIC include src)
+target_include_directories(varve_objects SYSTEM PUBLIC ${LATE_DEPS_INCLUDE_DIRS})
+target_compile_options(varve_objects PUBLIC ${LATE_DEPS_CFLAGS_OTHER})
 target_compile_definitions(varve_objects PRIVATE VV_VERSION="${PROJECT_VERSION}")
 target_link_libraries(varve_objects PUBLIC PkgConfig::BASE_DEPS PkgConfig::DEPS BZip2::BZip2
-                                           DuckDB::DuckDB Threads::Threads m)
+                                           DuckDB::DuckDB Threads::Threads m ${CMAKE_DL_LIBS})
 
 add_library(varve_internal STATIC)
 target_link_libraries(varve_internal PUBLIC varve_objects)
