@@ -66,7 +66,8 @@ add_library(varve_internal STATIC)
 target_link_libraries(varve_internal PUBLIC varve_objects)
 
 add_library(varve SHARED)
-target_link_libraries(varve PRIVATE varve_objects)
+# DuckDB comes first, since the loader looks for its 30,000 symbols in each library before it.
+target_link_libraries(varve PRIVATE DuckDB::DuckDB varve_objects)
 target_include_directories(varve PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_options(varve PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 # Without a longer name behind this one, since a wheel cannot hold links.
