@@ -102,14 +102,6 @@ void vv_edges_settle(vv_edges *bounds, vv_kind kind) {
     settle_edge(&bounds->to, kind);
 }
 
-static bool is_time(vv_kind kind) {
-    return kind == VV_DATE || kind == VV_TIMESTAMP || kind == VV_TIMESTAMPTZ;
-}
-
-static bool is_real(vv_kind kind) {
-    return kind == VV_FLOAT || kind == VV_DOUBLE;
-}
-
 /* Both zeros give 0. */
 static vv_int128 real_ordinal(double real) {
     int64_t bits = 0;
@@ -146,9 +138,9 @@ static vv_int128 least_ordinal(const vv_edge *edge, const vv_field *field) {
         vv_moment moment = vv_moment_of_micros(edge->micros);
         return (vv_int128)moment.days + (moment.micros != 0);
     }
-    if (is_time(field->kind))
+    if (vv_kind_dated(field->kind))
         return edge->micros;
-    if (is_real(field->kind))
+    if (vv_kind_real(field->kind))
         return least_real(&edge->number, field->kind == VV_FLOAT);
     return least_exact(&edge->number, field->kind == VV_DECIMAL ? field->scale : 0);
 }
@@ -156,9 +148,9 @@ static vv_int128 least_ordinal(const vv_edge *edge, const vv_field *field) {
 static varve_status check_edge(const char *flag, const vv_edge *edge, const vv_field *field,
                                varve_error *err) {
     const char *problem = NULL;
-    if (edge->kind == VV_EDGE_NUMBER && is_time(field->kind))
+    if (edge->kind == VV_EDGE_NUMBER && vv_kind_dated(field->kind))
         problem = "is a number: give a date such as 2025-03-04, or a distance such as -30d";
-    else if (edge->kind == VV_EDGE_TIME && !is_time(field->kind))
+    else if (edge->kind == VV_EDGE_TIME && !vv_kind_dated(field->kind))
         problem = "is a time: give a number";
     else if (edge->has_offset && field->kind != VV_TIMESTAMPTZ)
         problem = "has a time zone, which the column lacks: leave the offset out";
@@ -173,7 +165,7 @@ static varve_status check_edge(const char *flag, const vv_edge *edge, const vv_f
 varve_status vv_span_fit(const vv_edges *given, const vv_field *field, vv_span *out,
                          varve_error *err) {
     VV_AUTO(vv_arena) arena = {0};
-    if (!is_time(field->kind) && (field->kind < VV_INT || field->kind > VV_DECIMAL))
+    if (!vv_kind_dated(field->kind) && (field->kind < VV_INT || field->kind > VV_DECIMAL))
         return vv_fail(err, VARVE_EUSAGE,
                        "--on: column %s is of type %s, and a window needs dates, timestamps or "
                        "numbers; if it holds those, give its type with --schema",
@@ -220,12 +212,12 @@ vv_value vv_span_value(const vv_span *span, vv_int128 ordinal) {
     vv_kind kind = span->field.kind;
     if (ordinal == VV_ORDINAL_MAX || ordinal == -VV_ORDINAL_MAX)
         return (vv_value){VV_V_NULL};
-    if (is_time(kind))
+    if (vv_kind_dated(kind))
         return (vv_value){kind == VV_DATE        ? VV_V_DATE
                           : kind == VV_TIMESTAMP ? VV_V_TIMESTAMP
                                                  : VV_V_TIMESTAMPTZ,
                           .integer = (int64_t)ordinal};
-    if (!is_real(kind))
+    if (!vv_kind_real(kind))
         return (vv_value){VV_V_EXACT, span->field.scale, .exact = ordinal};
     int64_t bits = (int64_t)(ordinal < 0 ? -ordinal : ordinal);
     double real = 0;

@@ -15,6 +15,19 @@ static inline bool vv_is_letter(char c) {
     return vv_ascii_lower(c) >= 'a' && vv_ascii_lower(c) <= 'z';
 }
 
+/* Its value, or -1. */
+static inline int vv_hex_digit(char c) {
+    c = vv_ascii_lower(c);
+    return vv_is_digit(c) ? c - '0' : c >= 'a' && c <= 'f' ? c - 'a' + 10 : -1;
+}
+
+static inline char *vv_ascii_lowered(vv_arena *arena, const char *text) {
+    char *copy = vv_arena_strdup(arena, text);
+    for (char *at = copy; *at; at++)
+        *at = vv_ascii_lower(*at);
+    return copy;
+}
+
 static inline void vv_skip(vv_str *text, size_t len) {
     text->data += len;
     text->len -= len;

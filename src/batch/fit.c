@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "batch/cursor.h"
 #include "batch/fitting.h"
 #include "batch/format.h"
 #include "util/text.h"
@@ -95,11 +96,6 @@ static vv_fit fit_string(const vv_fitting *f) {
     return VV_FITS;
 }
 
-static int hex_digit(char c) {
-    c = vv_ascii_lower(c);
-    return vv_is_digit(c) ? c - '0' : c >= 'a' && c <= 'f' ? c - 'a' + 10 : -1;
-}
-
 static vv_fit fit_binary(const vv_fitting *f) {
     static const char cause[] = "bytes are written as \\x and pairs of hex digits";
     if (f->value->kind == VV_V_BINARY) {
@@ -114,8 +110,8 @@ static vv_fit fit_binary(const vv_fitting *f) {
     vv_buf_byte(f->out, VV_TAG_BINARY);
     vv_buf_varint(f->out, hex.len / 2);
     for (size_t i = 0; i < hex.len; i += 2) {
-        int high = hex_digit(hex.data[i]);
-        int low = hex_digit(hex.data[i + 1]);
+        int high = vv_hex_digit(hex.data[i]);
+        int low = vv_hex_digit(hex.data[i + 1]);
         if (high < 0 || low < 0)
             return vv_fit_refuse(f, cause);
         vv_buf_byte(f->out, high * 16 + low);

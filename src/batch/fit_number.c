@@ -2,10 +2,6 @@
 
 #include "batch/fitting.h"
 
-static bool is_real(const vv_field *field) {
-    return field->kind == VV_FLOAT || field->kind == VV_DOUBLE;
-}
-
 static vv_fit put_exact(const vv_fitting *f, const vv_number *number) {
     const vv_field *field = f->field;
     unsigned scale = (unsigned)vv_number_scale(number);
@@ -24,7 +20,7 @@ static vv_fit put_exact(const vv_fitting *f, const vv_number *number) {
 }
 
 static vv_fit put_number(const vv_fitting *f, const vv_number *number) {
-    if (!is_real(f->field))
+    if (!vv_kind_real(f->field->kind))
         return put_exact(f, number);
     double real = 0;
     if (vv_number_to_real(number, f->field->kind == VV_FLOAT, &real) > vv_real_tolerance(f->field))
@@ -67,7 +63,7 @@ static bool is_abridged(vv_str text) {
 
 /* A key that was rounded on its way here would name another row. */
 static bool is_rounded_key(const vv_fitting *f) {
-    if (!f->field->required || is_real(f->field))
+    if (!f->field->required || vv_kind_real(f->field->kind))
         return false;
     if (f->value->kind == VV_V_DOUBLE)
         return isfinite(f->value->real) && fabs(f->value->real) >= 0x1p53;
@@ -78,7 +74,7 @@ static vv_fit fit_text(const vv_fitting *f) {
     vv_str text = vv_fit_text(f);
     double special = 0;
     if (vv_real_parse_special(text, &special)) {
-        if (!is_real(f->field))
+        if (!vv_kind_real(f->field->kind))
             return vv_fit_refuse(f, NULL);
         vv_put_double(f->out, special);
         return VV_FITS;

@@ -78,10 +78,6 @@ const vv_profile *vv_profile_member(const vv_profile *profile, const char *name)
 /* The members in their order of arrival. */
 const vv_member *vv_profile_members(const vv_profile *profile, vv_arena *arena);
 
-static inline bool vv_kind_numeric(vv_kind kind) {
-    return kind >= VV_INT && kind <= VV_DECIMAL;
-}
-
 /* Makes `field` a decimal with room for these digits, of 18 where that is enough. */
 static inline bool vv_make_decimal(vv_field *field, int32_t whole, int32_t scale) {
     if (whole + scale > VV_MAX_PRECISION)

@@ -24,10 +24,6 @@ static void note(evidence *e, bool first, bool second, const vv_example *ambiguo
     keep_least(&e->ambiguous, ambiguous);
 }
 
-static bool is_dated(vv_kind kind) {
-    return kind == VV_DATE || kind == VV_TIMESTAMP || kind == VV_TIMESTAMPTZ;
-}
-
 static void gather(const vv_profile *profile, const vv_field *column, findings *found);
 
 static void gather_parts(const vv_profile *profile, const vv_field *column, findings *found) {
@@ -58,7 +54,7 @@ static void gather(const vv_profile *profile, const vv_field *column, findings *
         return;
     const vv_dates *dates = &profile->dates;
     const vv_numbers *numbers = &profile->numbers;
-    if (column ? is_dated(column->kind) : dates->count == profile->values) {
+    if (column ? vv_kind_dated(column->kind) : dates->count == profile->values) {
         note(&found->order, dates->only[0], dates->only[1], &dates->ambiguous);
         if (!column)
             keep_least(&found->short_year, &dates->short_year);

@@ -47,6 +47,22 @@ static inline bool vv_kind_nested(vv_kind kind) {
     return kind >= VV_LIST;
 }
 
+static inline bool vv_kind_numeric(vv_kind kind) {
+    return kind >= VV_INT && kind <= VV_DECIMAL;
+}
+
+static inline bool vv_kind_exact(vv_kind kind) {
+    return kind == VV_INT || kind == VV_LONG || kind == VV_DECIMAL;
+}
+
+static inline bool vv_kind_real(vv_kind kind) {
+    return kind == VV_FLOAT || kind == VV_DOUBLE;
+}
+
+static inline bool vv_kind_dated(vv_kind kind) {
+    return kind == VV_DATE || kind == VV_TIMESTAMP || kind == VV_TIMESTAMPTZ;
+}
+
 /* A deep copy, names included. */
 vv_field vv_field_copy(vv_arena *arena, const vv_field *field);
 /* Whether kinds, precisions, scales and children's names agree at every depth. */

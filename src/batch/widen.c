@@ -8,7 +8,7 @@ typedef struct {
 } widening;
 
 static bool holds(const vv_field *type, const vv_number_tally *n) {
-    if (type->kind == VV_FLOAT || type->kind == VV_DOUBLE)
+    if (vv_kind_real(type->kind))
         return (type->kind == VV_FLOAT ? n->as_float : n->as_double) <= vv_real_tolerance(type);
     if (n->special || n->scale > type->scale)
         return false;

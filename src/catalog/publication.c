@@ -3,6 +3,7 @@
 #include <stddef.h>
 #include <strings.h>
 
+#include "batch/cursor.h"
 #include "net/aws.h"
 #include "net/url.h"
 #include "util/text.h"
@@ -84,15 +85,8 @@ static bool consists_of(const char *text, const char *characters) {
     return *text && !text[strspn(text, characters)];
 }
 
-static char *lowered(vv_arena *arena, const char *text) {
-    char *copy = vv_arena_strdup(arena, text);
-    for (char *at = copy; *at; at++)
-        *at = (char)(*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at);
-    return copy;
-}
-
 static varve_status spell_hive(vv_publication *publication, vv_arena *arena, varve_error *err) {
-    char *host = lowered(arena, publication->catalog + strlen("thrift://"));
+    char *host = vv_ascii_lowered(arena, publication->catalog + strlen("thrift://"));
     if (*host && host[strlen(host) - 1] == '/')
         host[strlen(host) - 1] = '\0';
     char *colon = strrchr(host, ':');
@@ -114,7 +108,7 @@ static varve_status spell_hive(vv_publication *publication, vv_arena *arena, var
 /* The region is stored, or a run in another one would look in another catalog. */
 static varve_status spell_glue(vv_publication *publication, vv_arena *arena, varve_error *err) {
     const char *slashes = strstr(publication->catalog, "//");
-    char *region = lowered(arena, slashes ? slashes + 2 : "");
+    char *region = vv_ascii_lowered(arena, slashes ? slashes + 2 : "");
     char *slash = strchr(region, '/');
     const char *account = slash ? slash + 1 : "";
     if (slash)
@@ -141,7 +135,7 @@ static varve_status spell_rest(vv_publication *publication, vv_arena *arena, var
 }
 
 static const char *default_name(const char *location, vv_arena *arena) {
-    char *name = lowered(arena, vv_path_name(location));
+    char *name = vv_ascii_lowered(arena, vv_path_name(location));
     for (char *at = name; *at; at++)
         if (strchr("-. ", *at))
             *at = '_';
@@ -164,7 +158,7 @@ static varve_status spell_name(const char **name, const char *flag, vv_catalog_k
                        "%s is no name for this catalog, which takes a to z, digits and _: give "
                        "another with %s",
                        vv_show_name(*name).text, flag);
-    *name = lowered(arena, *name);
+    *name = vv_ascii_lowered(arena, *name);
     return VARVE_OK;
 }
 

@@ -179,7 +179,8 @@ static varve_status copy_newest(vv_published *self, varve_error *err) {
     return vv_fail(err, VARVE_ECONFLICT, "%s was published anew meanwhile", self->location);
 }
 
-varve_status vv_published_settle(vv_published *self, varve_error *err) {
+/* Enters a seal, and brings the folder up to the catalog. */
+static varve_status settle_folder(vv_published *self, varve_error *err) {
     if (!self->publication.catalog || (!self->head.location && vv_published_is_reserved(self)))
         return self->folder->ops->settle(self->folder, err);
     if (self->stale)
@@ -195,13 +196,13 @@ varve_status vv_published_settle(vv_published *self, varve_error *err) {
 
 static varve_status settle(vv_catalog *base, varve_error *err) {
     vv_published *self = (vv_published *)base;
-    varve_status status = vv_published_settle(self, err);
+    varve_status status = settle_folder(self, err);
     if (status != VARVE_ECONFLICT || !self->publication.catalog)
         return status;
     VV_OWNED(vv_catalog) again = vv_catalog_open(self->versions.store, self->location);
     VV_OWNED(vv_metadata) ignored = NULL;
     VV_CHECK(load(again, &ignored, err));
-    return vv_published_settle((vv_published *)again, err);
+    return settle_folder((vv_published *)again, err);
 }
 
 static varve_status swap(vv_catalog *base, vv_metadata *next, varve_error *err) {
@@ -213,7 +214,7 @@ static varve_status swap(vv_catalog *base, vv_metadata *next, varve_error *err) 
     varve_status status = vv_store_drain(self->versions.store, err);
     VV_CHECK(status == VARVE_EINDOUBT ? VARVE_EIO : status);
     if (self->stale || vv_published_is_sealed(self)) /* K3 */
-        VV_CHECK(vv_published_settle(self, err));
+        VV_CHECK(settle_folder(self, err));
     vv_publication_save(&self->publication, next);
     VV_CHECK(self->head.location ? vv_published_move(self, next, err)
                                  : vv_published_enter(self, next, err));

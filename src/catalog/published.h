@@ -51,8 +51,6 @@ bool vv_published_is_reserved(const vv_published *self);
 VV_MUST_USE varve_status vv_published_write_folder(vv_published *self, const vv_metadata *metadata,
                                                    const char *of, varve_error *err);
 void vv_published_unmark(vv_metadata *metadata);
-/* Enters a seal, and brings the folder up to the catalog. */
-VV_MUST_USE varve_status vv_published_settle(vv_published *self, varve_error *err);
 
 /* Replaces `head`, which has metadata at least if the entry is ours. */
 VV_MUST_USE varve_status vv_published_look(const vv_published *self, vv_entry *entry, vv_head *head,

@@ -114,10 +114,6 @@ varve_status vv_alter_drop(vv_columns *columns, const char *name, varve_error *e
     return VARVE_OK;
 }
 
-static bool is_number(vv_kind kind) {
-    return kind >= VV_INT && kind <= VV_DECIMAL;
-}
-
 /* Whether Iceberg lets files of the one type be read as the other. */
 static bool promotes(const vv_field *from, const vv_field *to) {
     if (from->kind == VV_DECIMAL && to->kind == VV_DECIMAL)
@@ -130,7 +126,7 @@ static bool promotes(const vv_field *from, const vv_field *to) {
 static varve_status plan_conversion(vv_columns *columns, vv_slot *slot, const vv_field *to,
                                     varve_error *err) {
     const vv_settings *settings = &columns->settings;
-    bool alike = is_number(slot->field.kind) && is_number(to->kind);
+    bool alike = vv_kind_numeric(slot->field.kind) && vv_kind_numeric(to->kind);
     bool orders = vv_columns_among(columns, settings->order_by, to->name) && !alike;
     if (orders && settings->unstored.count)
         for (size_t i = 0; i < settings->order_by.count; i++) {

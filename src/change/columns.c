@@ -210,7 +210,7 @@ static void check_role(vv_columns *columns, vv_names *names, bool key, vv_proble
             vv_problem(problems, "column %s is a %s, which cannot be in %s",
                        vv_show_name(field->name).text, vv_type_name(&columns->arena, field),
                        key ? "--key" : "--order-by");
-        else if (key && (field->kind == VV_FLOAT || field->kind == VV_DOUBLE))
+        else if (key && vv_kind_real(field->kind))
             vv_problem(problems,
                        "key column %s would be floating-point, which cannot be compared exactly: "
                        "give it a DECIMAL or VARCHAR type with --schema",

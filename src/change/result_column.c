@@ -3,10 +3,6 @@
 #include "batch/profile_private.h"
 #include "change/alter.h"
 
-static bool is_exact(const vv_field *type) {
-    return type->kind == VV_INT || type->kind == VV_LONG || type->kind == VV_DECIMAL;
-}
-
 /* Without ids, and no longer to widen by itself. */
 static vv_field dictated(vv_arena *arena, const vv_field *result) {
     vv_field type = *result;
@@ -59,11 +55,12 @@ static bool merge(vv_arena *arena, vv_field *type, const vv_field *result, bool 
     bool typed = type->origin != VV_UNTYPED;
     if (result->origin == VV_UNTYPED || (typed && looked_up && type->kind == VV_STRING))
         return true;
-    if (is_exact(type) && is_exact(result))
+    if (vv_kind_exact(type->kind) && vv_kind_exact(result->kind))
         return merge_exact(type, result);
     if (typed && type->kind == result->kind)
         return merge_children(arena, type, result, looked_up);
-    if (type->kind == VV_DOUBLE && (result->kind == VV_FLOAT || (looked_up && is_exact(result))))
+    if (type->kind == VV_DOUBLE &&
+        (result->kind == VV_FLOAT || (looked_up && vv_kind_exact(result->kind))))
         return true;
     const char *name = type->name;
     *type = dictated(arena, result);

@@ -1,5 +1,6 @@
 #include "decode/sample.h"
 
+#include "batch/cursor.h"
 #include "util/text.h"
 
 enum { MAX_ROWS = 2000, MAX_TITLE_ROWS = 100, STEP_BYTES = 1 << 14 };
@@ -30,16 +31,13 @@ static vv_str without_spaces(vv_str text) {
     return text;
 }
 
-static bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
-
 static bool is_numeric(vv_str text) {
     enum { LONGEST_NUMBER = 64 };
     size_t at = text.len > 1 && (text.data[0] == '-' || text.data[0] == '+');
-    if (!text.len || text.len > LONGEST_NUMBER || !is_digit(text.data[at]))
+    if (!text.len || text.len > LONGEST_NUMBER || !vv_is_digit(text.data[at]))
         return false;
-    while (at < text.len && (is_digit(text.data[at]) || memchr(".,:/-+ eETZ", text.data[at], 11)))
+    while (at < text.len &&
+           (vv_is_digit(text.data[at]) || memchr(".,:/-+ eETZ", text.data[at], 11)))
         at++;
     return at == text.len;
 }

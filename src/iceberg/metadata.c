@@ -172,6 +172,13 @@ const char *vv_snapshot_summary(const vv_snapshot *snapshot, const char *name) {
     return NULL;
 }
 
+int64_t vv_snapshot_count(const vv_snapshot *snapshot, const char *name, int64_t absent) {
+    enum { MAX_DIGITS = 18 };
+    const char *text = vv_snapshot_summary(snapshot, name);
+    size_t digits = text ? strspn(text, "0123456789") : 0;
+    return digits && digits <= MAX_DIGITS && !text[digits] ? strtoll(text, NULL, 10) : absent;
+}
+
 int64_t vv_metadata_updated_ms(const vv_metadata *metadata) {
     return vv_doc_integer(metadata->doc, "last-updated-ms");
 }

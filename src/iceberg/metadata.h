@@ -56,6 +56,8 @@ const vv_snapshot *vv_metadata_snapshot(const vv_metadata *metadata, int64_t id)
  * expired, or may have. */
 const vv_snapshot *vv_metadata_snapshot_at(const vv_metadata *metadata, int64_t time_ms);
 const char *vv_snapshot_summary(const vv_snapshot *snapshot, const char *name);
+/* A count in the summary, or `absent` where there is none or it is no count. */
+int64_t vv_snapshot_count(const vv_snapshot *snapshot, const char *name, int64_t absent);
 
 /* For catalogs, which call vv_metadata_follow just before they serialise a new version. */
 int64_t vv_metadata_updated_ms(const vv_metadata *metadata);

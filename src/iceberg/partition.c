@@ -130,10 +130,6 @@ static vv_value value_of(const vv_field *field, vv_str row, vv_arena *arena) {
     return vv_unpack(vv_row_find(row, field->id), field, arena);
 }
 
-static bool is_real(const vv_field *field) {
-    return field->kind == VV_FLOAT || field->kind == VV_DOUBLE;
-}
-
 /* For the kinds that are held as whole numbers. */
 static vv_int128 number_of(const vv_value *value) {
     if (value->kind == VV_V_BOOLEAN)
@@ -173,7 +169,7 @@ void vv_partition_encode(const vv_spec *spec, vv_str row, vv_buf *out) {
         vv_value value = value_of(field, row, &arena);
         if (!vv_avro_put_present(out, value.kind != VV_V_NULL))
             continue;
-        if (field->kind == VV_BOOLEAN || is_real(field) || spec->fields[i].fixed.size)
+        if (field->kind == VV_BOOLEAN || vv_kind_real(field->kind) || spec->fields[i].fixed.size)
             add_single_value(out, field, &value);
         else if (field->kind == VV_DECIMAL)
             vv_add_big_endian(out, value.exact, decimal_bytes(field));
@@ -265,7 +261,7 @@ vv_str vv_partition_decode(const vv_spec *spec, const vv_avro_datum *record, vv_
 static bool is_less(const vv_field *field, const vv_value *a, const vv_value *b) {
     if (field->kind == VV_STRING || field->kind == VV_BINARY)
         return vv_str_compare(a->text, b->text) < 0;
-    if (is_real(field))
+    if (vv_kind_real(field->kind))
         return a->real < b->real || (signbit(a->real) && !signbit(b->real));
     return number_of(a) < number_of(b);
 }
@@ -289,7 +285,7 @@ vv_partition_range *vv_partition_ranges(const vv_spec *spec, const vv_str *rows,
             vv_value value = value_of(field, rows[row], arena);
             if (value.kind == VV_V_NULL)
                 ranges[i].has_null = true;
-            else if (is_real(field) && isnan(value.real))
+            else if (vv_kind_real(field->kind) && isnan(value.real))
                 ranges[i].has_nan = true;
             else if (lower.kind == VV_V_NULL)
                 lower = upper = value;

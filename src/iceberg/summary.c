@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-enum { MAX_TOTAL_DIGITS = 18 };
-
 typedef struct {
     const char *added_name, *removed_name, *total_name;
     int64_t added, removed;
@@ -15,9 +13,7 @@ static void set_number(json_t *summary, const char *name, int64_t number) {
 
 /* -1 if it is unknown. */
 static int64_t total_before(const vv_snapshot *parent, const char *name) {
-    const char *text = parent ? vv_snapshot_summary(parent, name) : "0";
-    size_t digits = text ? strspn(text, "0123456789") : 0;
-    return digits && digits <= MAX_TOTAL_DIGITS && !text[digits] ? strtoll(text, NULL, 10) : -1;
+    return parent ? vv_snapshot_count(parent, name, -1) : 0;
 }
 
 static void add_measure(json_t *summary, const vv_snapshot *parent, const measure *m) {

@@ -53,7 +53,7 @@ static int start(const char *command, pid_t *child, int *output) {
     return code;
 }
 
-varve_status vv_aws_keys_of_process(const vv_key_search *search, const char *command,
+static varve_status keys_of_process(const vv_key_search *search, const char *command,
                                     vv_aws_keys *out) {
     pid_t child = 0;
     int output = -1;
@@ -110,7 +110,7 @@ static varve_status of_profile_alone(const vv_key_search *search, const char *na
         return VARVE_OK;
     if (command) {
         origin = vv_arena_printf(search->arena, "the credential_process of %s", origin);
-        VV_TRY(vv_aws_keys_of_process(search, command, out), search->err, "%s", origin);
+        VV_TRY(keys_of_process(search, command, out), search->err, "%s", origin);
         out->origin = origin;
     } else if (vv_aws_config_get(config, name, "sso_session") ||
                vv_aws_config_get(config, name, "sso_start_url") ||

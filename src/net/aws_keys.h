@@ -21,8 +21,6 @@ typedef struct {
 } vv_aws_role;
 VV_MUST_USE varve_status vv_aws_keys_of_role(const vv_key_search *search, const vv_aws_role *role,
                                              vv_aws_keys *out);
-VV_MUST_USE varve_status vv_aws_keys_of_process(const vv_key_search *search, const char *command,
-                                                vv_aws_keys *out);
 /* These two leave `out->id` NULL where there is no such source. */
 VV_MUST_USE varve_status vv_aws_keys_of_container(const vv_key_search *search, vv_aws_keys *out);
 VV_MUST_USE varve_status vv_aws_keys_of_instance(const vv_key_search *search, vv_aws_keys *out);

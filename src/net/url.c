@@ -6,6 +6,7 @@
 #include <strings.h>
 #include <time.h>
 
+#include "batch/cursor.h"
 #include "net/curl_calls.h"
 
 #define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
@@ -34,19 +35,12 @@ const char *vv_url_encode_path(vv_arena *arena, const char *text) {
     return encode(arena, text, true);
 }
 
-static int hex_digit(char c) {
-    if (c >= '0' && c <= '9')
-        return c - '0';
-    int lower = c | 0x20;
-    return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
-}
-
 char *vv_url_decode(vv_arena *arena, vv_str text) {
     char *decoded = VV_NEW(arena, char, text.len + 1);
     char *to = decoded;
     for (size_t at = 0; at < text.len;) {
-        int high = text.data[at] == '%' && text.len - at > 2 ? hex_digit(text.data[at + 1]) : -1;
-        int low = high >= 0 ? hex_digit(text.data[at + 2]) : -1;
+        int high = text.data[at] == '%' && text.len - at > 2 ? vv_hex_digit(text.data[at + 1]) : -1;
+        int low = high >= 0 ? vv_hex_digit(text.data[at + 2]) : -1;
         bool coded = low >= 0 && (high || low);
         *to++ = (char)(coded ? high * 16 + low : text.data[at]);
         at += coded ? 3 : 1;

@@ -24,13 +24,6 @@ static void add_type(vv_sql *q, const vv_field *column) {
         vv_sql_append(q, vv_kind_nested(column->kind) ? "jsonb" : names[column->kind]);
 }
 
-static void add_names(vv_sql *q, const vv_field *schema) {
-    for (size_t i = 0; i < schema->count; i++) {
-        vv_sql_comma(q, i);
-        vv_sql_ident(q, schema->children[i].name);
-    }
-}
-
 static vv_field key_of(const vv_attaching *self) {
     vv_names names = self->table->settings.key;
     vv_field key = {.kind = VV_STRUCT};
@@ -62,7 +55,7 @@ static void add_view(const vv_attaching *self, const char *history, const vv_fie
     VV_SQL(q, "CREATE VIEW ");
     vv_sql_ident(q, self->entry.name);
     VV_SQL(q, " AS\nSELECT ");
-    add_names(q, &self->table->schema);
+    vv_sql_columns(q, &self->table->schema);
     VV_SQL(q, "\nFROM (\n  SELECT *, row_number() OVER (same ORDER BY ");
     if (key->count)
         VV_SQL(q, "_insert_id DESC) AS _valid_from");
@@ -73,7 +66,7 @@ static void add_view(const vv_attaching *self, const char *history, const vv_fie
     vv_sql_ident(q, history);
     vv_sql_append(q, key->count ? " WINDOW same AS (PARTITION BY "
                                 : " WINDOW same AS (PARTITION BY _non_key_hash, ");
-    add_names(q, key->count ? key : &self->table->schema);
+    vv_sql_columns(q, key->count ? key : &self->table->schema);
     VV_SQL(q, ")\n) AS versions\nWHERE NOT _deleted AND _valid_from ");
     vv_sql_append(q, key->count ? "= 1;\n" : "<= _valid_to;\n");
 }
@@ -99,7 +92,7 @@ static varve_status attach(const vv_attaching *self, bool distributed, varve_err
     add_table(self, history);
     if (distributed && key.count) {
         VV_SQL(q, " DISTRIBUTED BY (");
-        add_names(q, &key);
+        vv_sql_columns(q, &key);
         VV_SQL(q, ")");
     } else if (distributed) {
         VV_SQL(q, " DISTRIBUTED BY (_non_key_hash)");

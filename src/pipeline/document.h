@@ -23,6 +23,7 @@ typedef struct vv_policy {
 
 /* Whether a local path, which need not exist, is inside a folder once links are followed. */
 bool vv_policy_allows_path(const vv_policy *policy, const char *path);
+bool vv_policy_allows_variable(const vv_policy *policy, vv_str name);
 
 /* Immutable, and so good on any thread. */
 typedef struct vv_document vv_document;

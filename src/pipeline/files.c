@@ -7,6 +7,7 @@
 #include "source/folder.h"
 #include "source/names.h"
 #include "store/store.h"
+#include "util/compare.h"
 #include "util/hash.h"
 
 enum { DEEPEST = 32, NO_FILES = 1, UNLISTED = 2 };
@@ -138,24 +139,20 @@ static varve_status describe(lister *self, const char *path, vv_listed *out, var
     return VARVE_OK;
 }
 
-static int by_path(const void *left, const void *right) {
-    return strcmp(((const vv_listed *)left)->path, ((const vv_listed *)right)->path);
-}
-
 static void sort_matches(lister *self) {
     size_t count = self->matches.count;
     vv_listed *items = self->matches.items;
     if (count < 2)
         return;
-    qsort(items, count, sizeof *items, by_path);
+    qsort(items, count, sizeof *items, vv_by_text);
     const vv_listed *copy = vv_arena_copy(&self->out->arena, items, count * sizeof *items);
     const char **paths = VV_NEW(&self->out->arena, const char *, count);
     for (size_t i = 0; i < count; i++)
         paths[i] = items[i].path;
     vv_names_sort(paths, count);
     for (size_t i = 0; i < count; i++)
-        items[i] =
-            *(const vv_listed *)bsearch(&(vv_listed){paths[i]}, copy, count, sizeof *copy, by_path);
+        items[i] = *(const vv_listed *)bsearch(&(vv_listed){paths[i]}, copy, count, sizeof *copy,
+                                               vv_by_text);
 }
 
 static varve_status keep_one(lister *self, vv_pick pick, const char *folder, varve_error *err) {

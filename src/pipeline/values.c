@@ -50,16 +50,16 @@ static bool is_fenced(const vv_document *document) {
     return document->policy && document->by_console;
 }
 
-static bool allows_variable(const vv_policy *policy, const char *name) {
+bool vv_policy_allows_variable(const vv_policy *policy, vv_str name) {
     for (size_t i = 0; i < policy->variable_count; i++) {
-        if (strcmp(policy->variables[i], name) == 0)
+        if (vv_str_is(name, policy->variables[i]))
             return true;
     }
     return false;
 }
 
 static const char *look_up(vv_document *document, const vv_node *at, const char *name) {
-    if (is_fenced(document) && !allows_variable(document->policy, name))
+    if (is_fenced(document) && !vv_policy_allows_variable(document->policy, vv_str_of(name)))
         return FORBID(document, at,
                       "a pipeline made in the console may not use ${%s}, unless the server is "
                       "started with --allow-env %s",

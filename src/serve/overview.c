@@ -30,9 +30,9 @@ void vv_digests_close(vv_digests *digests) {
     free(digests);
 }
 
-static json_t *count_in(const vv_snapshot *snapshot, const char *name) {
-    const char *text = vv_snapshot_summary(snapshot, name);
-    return text ? json_integer(strtoll(text, NULL, 10)) : json_null();
+static json_t *count_or_null(const vv_snapshot *snapshot, const char *name) {
+    int64_t count = vv_snapshot_count(snapshot, name, -1);
+    return count < 0 ? json_null() : json_integer(count);
 }
 
 static json_t *list_commits(const vv_metadata *metadata) {
@@ -43,7 +43,7 @@ static json_t *list_commits(const vv_metadata *metadata) {
     for (size_t i = 0; i < count; i++) {
         json_int_t changes = 0;
         for (size_t n = 0; n < VV_COUNT(counts); n++) {
-            json_auto_t *number = count_in(&snapshots[i], counts[n]);
+            json_auto_t *number = count_or_null(&snapshots[i], counts[n]);
             changes += json_integer_value(number);
         }
         if (changes)
@@ -60,11 +60,11 @@ static varve_status read_digest(const vv_errand *errand, varve_error *err) {
     json_auto_t *figures = json_pack("{sb}", "exists", table->exists);
     if (current) {
         json_object_update_new(figures,
-                               json_pack("{so ss so so}", "rows", count_in(current, "varve.rows"),
-                                         "snapshot_id",
+                               json_pack("{so ss so so}", "rows",
+                                         count_or_null(current, "varve.rows"), "snapshot_id",
                                          vv_arena_printf(&table->arena, "%" PRId64, current->id),
                                          "committed_at", vv_json_moment(current->timestamp_ms),
-                                         "bytes", count_in(current, "total-files-size")));
+                                         "bytes", count_or_null(current, "total-files-size")));
     }
     VV_AUTO(vv_state) state = {0};
     if (table->opened_state_id) {

@@ -34,14 +34,6 @@ static bool is_sent_to(size_t kind, vv_str address) {
     return false;
 }
 
-static bool is_allowed(const vv_policy *policy, vv_str name) {
-    for (size_t i = 0; i < policy->variable_count; i++) {
-        if (vv_str_is(name, policy->variables[i]))
-            return true;
-    }
-    return false;
-}
-
 static varve_status check_variables(const vv_policy *policy, const char *address,
                                     varve_error *err) {
     for (size_t i = 0; i < VV_COUNT(sent_along); i++) {
@@ -50,7 +42,7 @@ static varve_status check_variables(const vv_policy *policy, const char *address
         for (char **entry = environ; *entry; entry++) {
             vv_str name = {*entry, strcspn(*entry, "=")};
             if (strncmp(*entry, sent_along[i].variable, strlen(sent_along[i].variable)) == 0 &&
-                strlen(*entry) > name.len + 1 && !is_allowed(policy, name))
+                strlen(*entry) > name.len + 1 && !vv_policy_allows_variable(policy, name))
                 return vv_fail(err, VARVE_EUSAGE,
                                "the variable %.*s would be sent to that address, which needs "
                                "--allow-env %.*s",

@@ -2,13 +2,10 @@
 
 #include <strings.h>
 
+#include "batch/cursor.h"
 #include "batch/time.h"
 
 enum { FIRST_YEAR = 1970, LAST_YEAR = 2199 };
-
-static bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
 
 static bool is_one_of(char c, const char *set) {
     return c && strchr(set, c);
@@ -17,7 +14,7 @@ static bool is_one_of(char c, const char *set) {
 static bool eat_digits(const char **at, int count, int *value) {
     *value = 0;
     for (int i = 0; i < count; i++) {
-        if (!is_digit((*at)[i]))
+        if (!vv_is_digit((*at)[i]))
             return false;
         *value = *value * 10 + ((*at)[i] - '0');
     }
@@ -49,7 +46,7 @@ static int eat_offset(const char **at) {
         return 0;
     if (!eat_pair(&next, ':', &minutes) && (sign == '-' || !eat_pair(&next, 0, &minutes)))
         return 0;
-    if (is_digit(*next) || hours > 14 || minutes > 59)
+    if (vv_is_digit(*next) || hours > 14 || minutes > 59)
         return 0;
     *at = next;
     return (sign == '-' ? -60 : 60) * (hours * 60 + minutes);
@@ -67,7 +64,8 @@ static bool eat_time(const char **at, vv_dated *dated) {
     char mark = is_one_of(*next, ":_-.") ? *next : 0;
     bool has_minute = eat_pair(&next, mark, &minute);
     bool has_second = has_minute && eat_pair(&next, mark, &second);
-    if ((!has_minute && !announced) || is_digit(*next) || hour > 23 || minute > 59 || second > 59)
+    if ((!has_minute && !announced) || vv_is_digit(*next) || hour > 23 || minute > 59 ||
+        second > 59)
         return false;
     dated->may_be_a_part =
         !announced && !mark && !hour && (has_second ? !minute && second : minute);
@@ -89,7 +87,7 @@ static bool eat_date(const char **at, vv_dated *dated) {
         !days_of(year, month, day, &days))
         return false;
     *dated = (vv_dated){days * (VV_DAY_MICROS / 1000)};
-    if (!eat_time(&next, dated) && is_digit(*next))
+    if (!eat_time(&next, dated) && vv_is_digit(*next))
         return false;
     *at = next;
     return true;
@@ -100,7 +98,7 @@ static void find_dates(const char *name, vv_dated *dated, size_t *count) {
     for (const char *at = name; *at;) {
         vv_dated found = {0};
         if (!eat_date(&at, &found)) {
-            at += is_digit(*at) ? strspn(at, "0123456789") : 1;
+            at += vv_is_digit(*at) ? strspn(at, "0123456789") : 1;
             continue;
         }
         *count += !*count || found.ms != dated->ms;

@@ -4,15 +4,12 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "batch/cursor.h"
 #include "source/folder.h"
 #include "source/input.h"
 #include "util/compare.h"
 
 #define DIGITS "0123456789"
-
-static bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
 
 static bool is_letter(char c) {
     return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
@@ -21,7 +18,7 @@ static bool is_letter(char c) {
 /* Whether two names, up to their extensions, differ in nothing but their numbers. */
 static bool same_shape(const char *a, const char *b) {
     while (*a && *b) {
-        if (is_digit(*a) && is_digit(*b)) {
+        if (vv_is_digit(*a) && vv_is_digit(*b)) {
             a += strspn(a, DIGITS);
             b += strspn(b, DIGITS);
         } else if (*a == '.' && *b == '.' && !strpbrk(a, DIGITS) && !strpbrk(b, DIGITS)) {
@@ -39,7 +36,7 @@ static int by_numbers(const void *left, const void *right) {
     if (vv_name_is_load(a) && vv_name_is_load(b)) /* DMS counts in hexadecimal */
         return vv_by_text(left, right);
     while (*a && *b) {
-        if (is_digit(*a) && is_digit(*b)) {
+        if (vv_is_digit(*a) && vv_is_digit(*b)) {
             a += strspn(a, "0");
             b += strspn(b, "0");
             size_t a_len = strspn(a, DIGITS);
@@ -135,8 +132,8 @@ static const char *series_of(vv_arena *arena, const part_number *number) {
     VV_AUTO(vv_buf) series = {0};
     vv_buf_add(&series, number->name, (size_t)number->at);
     for (const char *c = number->name + number->at; !number->labelled && *c && *c != '.'; c++) {
-        if (!is_digit(*c) || !is_digit(c[1]))
-            vv_buf_byte(&series, is_digit(*c) ? '#' : *c);
+        if (!vv_is_digit(*c) || !vv_is_digit(c[1]))
+            vv_buf_byte(&series, vv_is_digit(*c) ? '#' : *c);
     }
     return vv_arena_strdup(arena, vv_buf_cstr(&series));
 }

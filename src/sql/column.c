@@ -148,7 +148,7 @@ static inline __attribute__((always_inline)) const vv_field *put(vv_column_write
         put_null(c, row);
         return c->field->required ? c->field : NULL;
     }
-    if (c->kind == VV_INT || c->kind == VV_LONG || c->kind == VV_DECIMAL)
+    if (vv_kind_exact(c->kind))
         return put_exact(c, row, tag, payload.data) ? NULL : c->field;
     if (c->kind == VV_BOOLEAN) {
         ((bool *)c->data)[row] = tag == VV_TAG_TRUE;

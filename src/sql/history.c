@@ -9,13 +9,6 @@ static bool is_key(const vv_query_history *history, const vv_field *column) {
     return false;
 }
 
-static void add_columns(vv_sql *q, const vv_field *schema) {
-    for (size_t i = 0; i < schema->count; i++) {
-        vv_sql_comma(q, i);
-        vv_sql_ident(q, schema->children[i].name);
-    }
-}
-
 static void add_key(vv_sql *q, const vv_query_table *table) {
     for (size_t i = 0; i < table->history->key_count; i++) {
         vv_sql_comma(q, i);
@@ -26,7 +19,7 @@ static void add_key(vv_sql *q, const vv_query_table *table) {
 /* By two hashes, since DuckDB gives -0.0 back as 0.0 from a column that it partitions by. */
 static void add_equal_rows(vv_sql *q, const vv_field *schema) {
     VV_SQL(q, "_non_key_hash, hash(");
-    add_columns(q, schema);
+    vv_sql_columns(q, schema);
     VV_SQL(q, ")");
 }
 
@@ -45,7 +38,7 @@ static void add_versions(vv_sql *q, const vv_query_history *history) {
  * this gives to n. */
 static void add_history(vv_sql *q, const vv_query_table *table) {
     VV_SQL(q, "CREATE VIEW history AS SELECT ");
-    add_columns(q, table->history->versions.schema);
+    vv_sql_columns(q, table->history->versions.schema);
     VV_SQL(q, ", _load_date AS _valid_from, lead(_load_date) OVER (PARTITION BY ");
     if (table->history->key_count) {
         add_key(q, table);
@@ -64,7 +57,7 @@ static void add_history(vv_sql *q, const vv_query_table *table) {
 
 static void add_current(vv_sql *q, const vv_field *schema) {
     VV_SQL(q, "SELECT ");
-    add_columns(q, schema);
+    vv_sql_columns(q, schema);
     VV_SQL(q, " FROM history WHERE _valid_to IS NULL AND NOT _deleted");
 }
 
@@ -85,7 +78,7 @@ varve_status vv_history_views(vv_session *session, const vv_query_table *table, 
  * be shorter, but it too loses the sign of -0.0. */
 static void add_marked(vv_sql *q, const vv_query_table *table, const char *view) {
     VV_SQL(q, "(SELECT *, md5_number(row(");
-    add_columns(q, table->schema);
+    vv_sql_columns(q, table->schema);
     VV_SQL(q, ")::VARCHAR) AS _non_key_hash, ");
     if (table->history->key_count)
         VV_SQL(q, "1");
@@ -99,7 +92,7 @@ static void add_marked(vv_sql *q, const vv_query_table *table, const char *view)
 /* The rows of one view that the other lacks, as deletes if those are the history's. */
 static void add_surplus(vv_sql *q, const vv_query_table *table, bool deletes) {
     VV_SQL(q, "SELECT ");
-    add_columns(q, table->schema);
+    vv_sql_columns(q, table->schema);
     if (deletes)
         VV_SQL(q, ", true FROM ");
     else

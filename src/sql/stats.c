@@ -151,7 +151,7 @@ void vv_stats_add(vv_stats *stats, size_t rows) {
             c->nulls += !vv_duckdb_valid(w->validity, i);
         if (w->kind == VV_STRING || w->kind == VV_BINARY)
             add_texts(c, rows);
-        else if (w->kind == VV_FLOAT || w->kind == VV_DOUBLE)
+        else if (vv_kind_real(w->kind))
             add_reals(c, rows);
         else if (w->width == 16)
             add_wide_decimals(c, rows);
@@ -174,7 +174,7 @@ static vv_str number_bound(vv_arena *arena, const vv_column_writer *w, vv_int128
             len++;
         for (size_t i = 0; i < len; i++)
             bytes[i] = (char)(value >> (8 * (len - 1 - i)));
-    } else if (w->kind == VV_FLOAT || w->kind == VV_DOUBLE) {
+    } else if (vv_kind_real(w->kind)) {
         int64_t bits = sortable((int64_t)value);
         double real = 0;
         memcpy(&real, &bits, 8);
@@ -224,7 +224,7 @@ void vv_stats_finish(const vv_stats *stats, vv_arena *arena, vv_file *file) {
                                    .bytes = -1,
                                    .values = c->values,
                                    .nulls = c->nulls,
-                                   .nans = kind == VV_FLOAT || kind == VV_DOUBLE ? c->nans : -1};
+                                   .nans = vv_kind_real(kind) ? c->nans : -1};
         if (c->bounded && (kind == VV_STRING || kind == VV_BINARY)) {
             out[i].lower = cut_bound(arena, kept(&c->low_text), kind == VV_STRING, false);
             out[i].upper = cut_bound(arena, kept(&c->high_text), kind == VV_STRING, true);

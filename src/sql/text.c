@@ -26,6 +26,13 @@ void vv_sql_ident(vv_sql *q, const char *name) {
     add_quoted(q, *name ? name : " ", '"');
 }
 
+void vv_sql_columns(vv_sql *q, const vv_field *schema) {
+    for (size_t i = 0; i < schema->count; i++) {
+        vv_sql_comma(q, i);
+        vv_sql_ident(q, schema->children[i].name);
+    }
+}
+
 void vv_sql_number(vv_sql *q, uint64_t value) {
     vv_buf_printf(&q->text, "%" PRIu64, value);
 }

@@ -15,6 +15,8 @@ void vv_sql_append(vv_sql *q, const char *syntax);
 /* A comma, unless `index` is 0. */
 void vv_sql_comma(vv_sql *q, size_t index);
 void vv_sql_ident(vv_sql *q, const char *name);
+/* The names of the columns, with commas between them. */
+void vv_sql_columns(vv_sql *q, const vv_field *schema);
 void vv_sql_number(vv_sql *q, uint64_t value);
 /* Emits a parameter, and keeps a copy of the value for binding. */
 void vv_sql_value(vv_sql *q, const char *value);

@@ -190,10 +190,7 @@ static varve_status add_definition(vv_sql *q, vv_view *view, const char *name,
     VV_SQL(q, "CREATE VIEW ");
     vv_sql_ident(q, name);
     VV_SQL(q, "(");
-    for (size_t i = 0; i < schema->count; i++) {
-        vv_sql_comma(q, i);
-        vv_sql_ident(q, schema->children[i].name);
-    }
+    vv_sql_columns(q, schema);
     VV_SQL(q, ") AS ");
     if (!view->count) {
         VV_SQL(q, "SELECT ");

@@ -33,7 +33,7 @@ static bool has_reals(const vv_field *field) {
         if (has_reals(&field->children[i]))
             return true;
     }
-    return field->kind == VV_FLOAT || field->kind == VV_DOUBLE;
+    return vv_kind_real(field->kind);
 }
 
 static tuning tune(const vv_db *db, const vv_field *columns, size_t group_rows) {

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "util/compare.h"
 #include "util/system.h"
 
 typedef struct {
@@ -274,10 +275,6 @@ static int read_folder(DIR *dir, const char *folder, vv_arena *arena, listing *f
     }
 }
 
-static int compare_listed(const void *a, const void *b) {
-    return strcmp(((const vv_listed *)a)->path, ((const vv_listed *)b)->path);
-}
-
 static varve_status local_list(vv_store *self, const char *folder, vv_arena *arena, vv_listed **out,
                                size_t *count, varve_error *err) {
     (void)self;
@@ -295,7 +292,7 @@ static varve_status local_list(vv_store *self, const char *folder, vv_arena *are
     *out = vv_arena_copy(arena, found.items, found.count * sizeof *found.items);
     *count = found.count;
     free(found.items);
-    qsort(*out, *count, sizeof **out, compare_listed);
+    qsort(*out, *count, sizeof **out, vv_by_text);
     return code ? vv_fail_errno(err, code, "listing %s", path) : VARVE_OK;
 }
 
@@ -360,48 +357,4 @@ vv_store *vv_store_local(void) {
     local_store *store = vv_alloc(1, sizeof *store);
     *store = (local_store){{&ops}, -1};
     return &store->base;
-}
-
-/* Replaces `path` with its real path, if it has one. The root is the empty string. */
-static varve_status resolve(vv_buf *path, varve_error *err) {
-    const char *text = vv_buf_cstr(path);
-    char *real = realpath(text, NULL);
-    if (!real) {
-        if (errno != ENOENT)
-            return vv_fail_errno(err, errno, "%s", text);
-        struct stat info;
-        if (lstat(text, &info) == 0 && S_ISLNK(info.st_mode))
-            return vv_fail(err, VARVE_EIO, "%s is a link to something that does not exist", text);
-        return VARVE_OK;
-    }
-    path->len = 0;
-    if (strcmp(real, "/") != 0)
-        vv_buf_text(path, real);
-    free(real);
-    return VARVE_OK;
-}
-
-varve_status vv_local_canonical(const char *path, vv_buf *out, varve_error *err) {
-    out->len = 0;
-    if (*path != '/') {
-        char *here = getcwd(NULL, 0);
-        if (!here)
-            return vv_fail_errno(err, errno, "finding the current folder");
-        vv_buf_text(out, here);
-        free(here);
-        VV_CHECK(resolve(out, err));
-    }
-    for (path += strspn(path, "/"); *path; path += strspn(path, "/")) {
-        vv_str name = {path, strcspn(path, "/")};
-        path += name.len;
-        if (vv_str_is(name, "..")) {
-            while (out->len && out->data[--out->len] != '/') {
-            }
-        } else if (!vv_str_is(name, ".")) {
-            vv_buf_byte(out, '/');
-            vv_buf_add(out, name.data, name.len);
-            VV_CHECK(resolve(out, err));
-        }
-    }
-    return VARVE_OK;
 }

@@ -78,8 +78,7 @@ varve_status vv_input_table_load(vv_table *input, const vv_aggregate *aggregate,
         return vv_index_check(input->index, err);
     }
     /* Enough for every row to be written again. */
-    const char *rows = vv_snapshot_summary(input->snapshot, "varve.rows");
-    vv_state state = {.rows = rows ? strtoull(rows, NULL, 10) : 0,
+    vv_state state = {.rows = (uint64_t)vv_snapshot_count(input->snapshot, "varve.rows", 0),
                       .last_file =
                           input->data_count ? input->data[input->data_count - 1].number : 0};
     return vv_table_use_state(input, &state, err);

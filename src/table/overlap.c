@@ -89,7 +89,7 @@ static bool bound_ordinal(const vv_span *span, vv_str bytes, vv_int128 *out) {
     if (!narrow && bytes.len != sizeof read.wide)
         return false;
     memcpy(&read, bytes.data, bytes.len);
-    if (kind == VV_FLOAT || kind == VV_DOUBLE)
+    if (vv_kind_real(kind))
         return vv_span_ordinal(
             span, &(vv_value){VV_V_DOUBLE, .real = narrow ? read.single : read.real}, out);
     *out = narrow ? read.narrow : read.wide;
@@ -97,7 +97,7 @@ static bool bound_ordinal(const vv_span *span, vv_str bytes, vv_int128 *out) {
 }
 
 static vv_overlap by_stats(const vv_span *span, const vv_file *file) {
-    bool real = span->field.kind == VV_FLOAT || span->field.kind == VV_DOUBLE;
+    bool real = vv_kind_real(span->field.kind);
     for (size_t i = 0; i < file->stats_count; i++) {
         const vv_column_stats *stats = &file->stats[i];
         vv_int128 least = 0;

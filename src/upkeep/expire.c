@@ -42,10 +42,8 @@ void vv_tell_current(const vv_metadata *metadata, varve_upkeep *done) {
     const vv_snapshot *current = vv_metadata_current(metadata);
     if (!current)
         return;
-    const char *rows = vv_snapshot_summary(current, "varve.rows");
     done->snapshot_id = current->id;
-    if (rows)
-        done->rows = strtoull(rows, NULL, 10);
+    done->rows = (uint64_t)vv_snapshot_count(current, "varve.rows", (int64_t)done->rows);
 }
 
 static const bool *choose(expiring *self, int64_t now_ms) {

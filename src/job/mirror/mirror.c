@@ -88,8 +88,8 @@ static const char *why_full(const attempt *own) {
     if (!vv_mirror_position_carries_over(&sync->from, &sync->to) ||
         (!own->shape.key_count && sync->from.schema_id != sync->to.schema_id))
         return "the columns have changed";
-    const char *rows = vv_snapshot_summary(start, "varve.rows");
-    return sync->empty && !(rows && strcmp(rows, "0") == 0) ? "the target is empty" : NULL;
+    return sync->empty && vv_snapshot_count(start, "varve.rows", -1) != 0 ? "the target is empty"
+                                                                          : NULL;
 }
 
 static varve_status plan(mirror *self, attempt *own, varve_error *err) {

@@ -1,5 +1,6 @@
 #include "job/options/option_table.h"
 
+#include "util/name_map.h"
 #include "util/text.h"
 
 enum { MAX_THREADS = 1024 };
@@ -8,10 +9,6 @@ typedef struct {
     const char *name;
     uint64_t factor;
 } unit;
-
-static bool same_word(const char *a, const char *b) {
-    return vv_name_equal(vv_str_of(a), vv_str_of(b));
-}
 
 static varve_status unexpected(const char *text, const char *expected, varve_error *err) {
     return vv_fail(err, VARVE_EUSAGE, "%s is not %s", vv_show_name(text).text, expected);
@@ -33,7 +30,7 @@ static bool read_amount(const char *text, const unit *units, size_t unit_count, 
             return false;
     }
     for (size_t i = 0; i < unit_count; i++) {
-        if (!same_word(text, units[i].name))
+        if (!vv_same_name(text, units[i].name))
             continue;
         vv_uint128 product = (vv_uint128)digits * units[i].factor;
         *out = (uint64_t)(product / divisor);
@@ -115,7 +112,7 @@ varve_status vv_option_choice(const vv_option_value *value, varve_error *err) {
     VV_AUTO(vv_buf) list = {0};
     size_t count = 0;
     for (; choices[count]; count++) {
-        if (same_word(value->text, choices[count])) {
+        if (vv_same_name(value->text, choices[count])) {
             *(const char **)value->field = choices[count];
             return VARVE_OK;
         }
@@ -189,7 +186,7 @@ varve_status vv_option_names(const vv_option_value *value, varve_error *err) {
         if (!*names.items[i])
             return unexpected(value->text, "a list of columns, such as a,b", err);
         for (size_t j = 0; j < i; j++) {
-            if (same_word(names.items[i], names.items[j]))
+            if (vv_same_name(names.items[i], names.items[j]))
                 return vv_fail(err, VARVE_EUSAGE, "%s is named twice",
                                vv_show_name(names.items[i]).text);
         }
@@ -257,7 +254,7 @@ varve_status vv_option_limit(const vv_option_value *value, varve_error *err) {
 
 varve_status vv_option_delimiter(const vv_option_value *value, varve_error *err) {
     const char *text = value->text;
-    if (strcmp(text, "\\t") == 0 || same_word(text, "tab"))
+    if (strcmp(text, "\\t") == 0 || vv_same_name(text, "tab"))
         text = "\t";
     if (strlen(text) != 1 || (unsigned char)*text >= 0x80 || strchr("\"\r\n", *text))
         return unexpected(text, "tab, or one ASCII character other than a quote or line end", err);

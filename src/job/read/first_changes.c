@@ -228,11 +228,6 @@ static varve_status add_changes(finder *self, bool leaving, size_t wanted, varve
     return VARVE_OK;
 }
 
-static uint64_t count_in(const vv_snapshot *snapshot, const char *name) {
-    const char *text = vv_snapshot_summary(snapshot, name);
-    return text ? strtoull(text, NULL, 10) : 0;
-}
-
 static bool only_gained_columns(const vv_field *before, const vv_field *after) {
     VV_AUTO(vv_arena) arena = {0};
     for (size_t i = 0; i < before->count; i++) {
@@ -254,7 +249,7 @@ static bool can_take_some(const finder *self, const vv_snapshot *start, const vv
     uint64_t left = 0;
     for (size_t i = 0; i < self->left.count; i++)
         left += self->left.items[i].changed;
-    return self->shape.key_count || left == count_in(end, "varve.deleted");
+    return self->shape.key_count || left == (uint64_t)vv_snapshot_count(end, "varve.deleted", 0);
 }
 
 /* Loading a state reorders the files, so this comes before the dead rows are numbered. */
@@ -269,8 +264,9 @@ static varve_status open_side(finder *self, side *own, const vv_snapshot *snapsh
 
 static varve_status take_some(finder *self, const vv_snapshot *end, size_t limit, bool *more,
                               varve_error *err) {
-    uint64_t inserted = count_in(end, "varve.inserted"), came = 0;
-    uint64_t others = count_in(end, "varve.updated") + count_in(end, "varve.deleted");
+    uint64_t inserted = (uint64_t)vv_snapshot_count(end, "varve.inserted", 0), came = 0;
+    uint64_t others = (uint64_t)(vv_snapshot_count(end, "varve.updated", 0) +
+                                 vv_snapshot_count(end, "varve.deleted", 0));
     for (size_t i = 0; i < self->came.count; i++)
         came += self->came.items[i].changed;
     inserted = self->left.count ? inserted : came;

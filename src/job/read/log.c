@@ -24,24 +24,20 @@ static vv_field columns[COLUMNS] = {
     {"files_removed", .kind = VV_LONG},
 };
 
-static vv_value count_in(const char *text) {
-    char *end = NULL;
-    int64_t count = text ? strtoll(text, &end, 10) : 0;
-    return end == text || *end ? (vv_value){VV_V_NULL, .exact = 0} : vv_count_value(count);
-}
-
 static vv_value property(const vv_snapshot *snapshot, const vv_field *column, vv_arena *arena) {
-    const char *text =
-        vv_snapshot_summary(snapshot, vv_arena_printf(arena, "varve.%s", column->name));
-    if (column->kind != VV_STRING)
-        return count_in(text);
-    return vv_text_value(arena, text && *text ? text : NULL);
+    const char *name = vv_arena_printf(arena, "varve.%s", column->name);
+    if (column->kind == VV_STRING) {
+        const char *text = vv_snapshot_summary(snapshot, name);
+        return vv_text_value(arena, text && *text ? text : NULL);
+    }
+    int64_t count = vv_snapshot_count(snapshot, name, -1);
+    return count < 0 ? (vv_value){VV_V_NULL} : vv_count_value(count);
 }
 
 /* Iceberg's summaries leave out the counts that are zero. */
 static vv_value files(const vv_snapshot *snapshot, const char *data, const char *deletes) {
-    return vv_count_value(count_in(vv_snapshot_summary(snapshot, data)).exact +
-                          count_in(vv_snapshot_summary(snapshot, deletes)).exact);
+    return vv_count_value(vv_snapshot_count(snapshot, data, 0) +
+                          vv_snapshot_count(snapshot, deletes, 0));
 }
 
 static void describe(const vv_snapshot *snapshot, vv_arena *arena, vv_value *row) {

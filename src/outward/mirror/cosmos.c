@@ -74,13 +74,6 @@ static const char *link_of(const vv_cosmos *cosmos, const vv_cosmos_call *call, 
     return link;
 }
 
-static const char *lowered(vv_arena *arena, const char *text) {
-    char *copy = vv_arena_strdup(arena, text);
-    for (char *c = copy; *c; c++)
-        *c = (char)vv_ascii_lower(*c);
-    return copy;
-}
-
 static varve_status authorise(const vv_cosmos *cosmos, const vv_cosmos_call *call, const char *link,
                               vv_request *request, vv_arena *arena, varve_error *err) {
     const char *date = vv_http_date(arena, vv_now_ms());
@@ -89,8 +82,8 @@ static varve_status authorise(const vv_cosmos *cosmos, const vv_cosmos_call *cal
         VV_CHECK(vv_entra_token(cosmos->entra, arena, &proof, err));
     } else {
         const char *text =
-            vv_arena_printf(arena, "%s\n%s\n%s\n%s\n\n", lowered(arena, request->method),
-                            call->kind, link, lowered(arena, date));
+            vv_arena_printf(arena, "%s\n%s\n%s\n%s\n\n", vv_ascii_lowered(arena, request->method),
+                            call->kind, link, vv_ascii_lowered(arena, date));
         vv_digest digest = vv_hmac_sha256(cosmos->key, vv_str_of(text));
         proof = vv_base64_text(arena, vv_digest_str(&digest));
     }

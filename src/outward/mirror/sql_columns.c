@@ -1,6 +1,7 @@
 /* The statements that give the target the table's columns. A column that the position does not list
  * is someone else's, and is never altered or dropped, nor overwritten without leave (M4). */
 #include "outward/mirror/sql.h"
+#include "util/name_map.h"
 #include "util/system.h"
 #include "util/text.h"
 
@@ -17,17 +18,13 @@ static void fitting_clear(fitting *self) {
 
 #define ALTER(target, ...) VV_PUSH((target)->alterations, VV_STATEMENT(target, __VA_ARGS__))
 
-static bool same_name(const char *a, const char *b) {
-    return vv_name_equal(vv_str_of(a), vv_str_of(b));
-}
-
 static const vv_vendor_column *found_as(const vv_sql_target *target, const char *name) {
     const vv_vendor_column *alike = NULL;
     for (size_t i = 0; i < target->found.count; i++) {
         const vv_vendor_column *column = &target->found.items[i];
         if (strcmp(column->name, name) == 0)
             return column;
-        if (same_name(column->name, name))
+        if (vv_same_name(column->name, name))
             alike = column;
     }
     return alike;
@@ -48,7 +45,7 @@ static bool match_by_id(fitting *self) {
     for (size_t i = 0; i < sync->to.count; i++) {
         const vv_mirrored_column *now = &sync->to.columns[i];
         const vv_mirrored_column *was = vv_mirror_position_column(&sync->from, now->id);
-        bool keeps_name = was && same_name(was->name, now->name);
+        bool keeps_name = was && vv_same_name(was->name, now->name);
         if (!keeps_name && found_as(self->target, now->name))
             return false;
         self->was[i] = was;
@@ -62,7 +59,7 @@ static void match_by_name(fitting *self) {
     for (size_t i = 0; i < sync->to.count; i++) {
         self->was[i] = NULL;
         for (size_t n = 0; n < sync->from.count; n++)
-            if (same_name(sync->from.columns[n].name, sync->to.columns[i].name))
+            if (vv_same_name(sync->from.columns[n].name, sync->to.columns[i].name))
                 self->was[i] = &sync->from.columns[n];
     }
 }
@@ -78,10 +75,6 @@ static bool needs_other_type(const fitting *self, size_t at) {
                   target->slots[at].type.made) != 0;
 }
 
-static bool is_exact(const vv_field *field) {
-    return field->kind == VV_INT || field->kind == VV_LONG || field->kind == VV_DECIMAL;
-}
-
 /* Whether the database can convert a key's column, and keep its values apart. */
 static bool converts_key(const fitting *self, size_t at) {
     const vv_field *now = &self->sync->schema->children[at];
@@ -90,7 +83,8 @@ static bool converts_key(const fitting *self, size_t at) {
         vv_type_parse(self->was[at]->type, &self->target->link->arena, &old, NULL))
         return false;
     return self->sync->empty || now->kind == VV_STRING ||
-           (is_exact(&old) && is_exact(now) && now->kind >= old.kind && now->scale >= old.scale);
+           (vv_kind_exact(old.kind) && vv_kind_exact(now->kind) && now->kind >= old.kind &&
+            now->scale >= old.scale);
 }
 
 static bool needs_other_key(const fitting *self) {
@@ -184,7 +178,7 @@ static void fit_column(fitting *self, size_t at) {
         add_column(target, slot);
         return;
     }
-    if (same_name(there->name, field->name))
+    if (vv_same_name(there->name, field->name))
         slot->name = vv_quote_name(target->link, there->name);
     else
         rename_column(target, vv_quote_name(target->link, there->name), field->name);
