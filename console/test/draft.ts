@@ -87,6 +87,7 @@ test("a guessed key does not make grouped events replace one another", () => {
 test("a value that looks like a variable stays a value", () => {
   const deleteRule = { field: "input.Op", operator: "equal", value: "${HOME}" } as const;
   assert.equal(settings("in", { deleteRule })["delete-when"], `"Op" = '$\${HOME}'`);
+  assert.equal(sourceSettings({ ...BLANK, reading: { null: "${none}" } }).null, "$${none}");
 });
 
 test("partitions and the catalog", () => {

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { Condition } from "../src/sql/clauses";
 import { buildQuery, type Join, type Shape, UNSHAPED } from "../src/sql/query";
-import { kindOf, literal, quoteName, Unfinished } from "../src/sql/quote";
+import { kindOf, literal, memberType, quoteName, Unfinished } from "../src/sql/quote";
 
 const INPUT = [
   { name: "id", type: "BIGINT" },
@@ -51,6 +51,29 @@ test("a number keeps its digits, and nothing else passes for one", () => {
 test("a date may not have a time, which the cast would cut off", () => {
   assert.equal(literal("2025-03-31", "date"), "DATE '2025-03-31'");
   assert.throws(() => literal("2025-03-31 12:00", "date"), Unfinished);
+});
+
+test("a timestamp keeps its offset and its digits, which the cast would drop", () => {
+  assert.equal(literal("2025-03-31", "timestamp"), "'2025-03-31'");
+  assert.equal(literal("2025-03-31 18:00:00.25", "timestamp"), "'2025-03-31 18:00:00.25'");
+  assert.equal(literal("2025-03-31T18:00+02", "timestamp"), "TIMESTAMPTZ '2025-03-31 18:00:00+02'");
+  for (const typed of ["2025-03-31 18:00:00.0000001", "2025-03-31 18:00:00 CET", "today"])
+    assert.throws(() => literal(typed, "timestamp"), Unfinished, typed);
+});
+
+test("a member has its own type, so a number that it is compared with is not rounded", () => {
+  const type = 'STRUCT("a, ""b"" (" DATE, inner STRUCT(n DECIMAL(9,2), m DATE), N BIGINT)';
+  assert.deepEqual(
+    ['a, "b" (', "inner", "n", "m"].map((name) => memberType(type, name)),
+    ["DATE", "STRUCT(n DECIMAL(9,2), m DATE)", "BIGINT", undefined],
+  );
+  const member = { operation: "member", other: "" } as const;
+  const computed = [
+    { ...member, id: "a", name: "a", field: "input.s", value: "inner" },
+    { ...member, id: "b", name: "b", field: "a", value: "n" },
+  ];
+  const shape = { ...UNSHAPED, computed, filters: [filter("b", "above", "1.505")] };
+  assert.match(buildQuery(shape, [{ name: "s", type }]).sql, /'n'\) > 1\.505$/);
 });
 
 test("a list of numbers is no number", () => {

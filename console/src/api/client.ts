@@ -21,6 +21,8 @@ function parse<R>(text: string, status: number): R {
   }
   if (answer.error?.code === "unauthorized") leaveSession();
   if (answer.error?.code) throw new ApiError(answer.error.code, answer.error.message);
+  // Such as a proxy's, which need have no body.
+  if (status >= 300) throw new ApiError("failed", `The request failed (HTTP ${status}).`);
   return answer;
 }
 

@@ -21,7 +21,6 @@ export interface Rows {
 export interface Server {
   version: string;
   folder: string;
-  allowed_paths: string[];
   allowed_env: string[];
   max_upload_bytes: number;
 }
@@ -51,7 +50,6 @@ export interface Pipeline {
   progress: { stage: string; done: number; total: number } | null;
   last_run: ({ started_at: string; seconds: number; outcome: string } & Counts) | null;
   next_run_at: string | null;
-  last_success_at: string | null;
   problem: {
     kind: "refused" | "failed";
     message: string;
@@ -59,7 +57,6 @@ export interface Pipeline {
     failures: number;
     settles: Settings | null;
   } | null;
-  records_per_second: number | null;
   lag: { messages: number | null; seconds: number | null } | null;
   notices: { time: string; level: string; message: string }[];
 }
@@ -108,7 +105,6 @@ export interface Sample extends Preview {
 export interface Status {
   key: string[] | null;
   columns: Column[];
-  data_bytes: number;
   deleted_share: number;
   partitioning: string;
   write_mode: string;

@@ -1,6 +1,6 @@
 /** The conditions, computations and aggregates that can be chosen by clicking, and their SQL. */
 
-import { type Kind, literal, quoteText, Unfinished } from "./quote";
+import { type Kind, kindOf, literal, memberType, quoteText, Unfinished } from "./quote";
 
 /** Something that a clause can be about: a column of the input or of a lookup, or a computed one. */
 export interface Field {
@@ -8,6 +8,8 @@ export interface Field {
   name: string;
   label: string;
   kind: Kind;
+  /** Known for a column, and for a member of one. */
+  type?: string;
   sql: string;
 }
 
@@ -103,8 +105,8 @@ export function conditionSql(condition: Condition, fields: Field[]): string {
 interface Operation extends Choice {
   /** The result's kind; that of the field, if absent. */
   gives?: Kind;
-  /** A second input: a field of the same kind or a value, or else text that is named here. */
-  operand?: "alike" | "text";
+  /** A second input: a field of the same kind or a value, or else the name of a member. */
+  operand?: "alike" | "member";
   sql(field: string, operand: string): string;
 }
 
@@ -149,7 +151,7 @@ export const OPERATIONS = table<Operation>()({
   member: {
     label: "its member",
     kinds: ["other"],
-    operand: "text",
+    operand: "member",
     sql: (field, operand) => `struct_extract(${field}, ${operand})`,
   },
   fallback: {
@@ -176,12 +178,16 @@ export function computedField(computation: Computation, fields: Field[]): Field 
   const field = fieldOf(fields, computation.field);
   const operation = OPERATIONS[computation.operation];
   let operand = "";
-  if (operation.operand === "text") operand = literal(value, "other");
+  let type: string | undefined;
+  if (operation.operand === "member") {
+    operand = literal(value, "other");
+    type = memberType(field.type ?? "", value.trim());
+  }
   if (operation.operand === "alike")
     operand = other ? fieldOf(fields, other).sql : literal(value, field.kind);
   if (name === "") throw new Unfinished("Name the new column.");
-  const kind = operation.gives ?? field.kind;
-  return { id, name, label: name, kind, sql: operation.sql(field.sql, operand) };
+  const kind = type ? kindOf(type) : (operation.gives ?? field.kind);
+  return { id, name, label: name, kind, type, sql: operation.sql(field.sql, operand) };
 }
 
 interface Summary extends Choice {

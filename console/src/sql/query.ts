@@ -81,6 +81,7 @@ export function fieldsOf(columns: Typed[], join: Join | null, qualified: boolean
     name,
     label: join ? `${join.name}.${name}` : name,
     kind: kindOf(type),
+    type,
     sql: prefix + quoteName(name),
   }));
 }

@@ -35,12 +35,34 @@ export function kindOf(type: string): Kind {
   return type === "VARCHAR" ? "text" : "other";
 }
 
+/** The type of a struct's member, whatever the case of its name. */
+export function memberType(struct: string, name: string): string | undefined {
+  const inside = /^STRUCT\((.*)\)$/s.exec(struct)?.[1] ?? "";
+  const members = [""];
+  let depth = 0;
+  for (const [piece] of inside.matchAll(/"[^"]*"|./gs)) {
+    depth += Number(piece === "(") - Number(piece === ")");
+    if (piece === "," && depth === 0) members.push("");
+    else members[members.length - 1] += piece;
+  }
+  for (const member of members) {
+    const [, quoted, plain, type] = /^ ?(?:"((?:[^"]|"")*)"|(\S+)) (.+)$/s.exec(member) ?? [];
+    const own = quoted?.replaceAll('""', '"') ?? plain;
+    if (own?.toLowerCase() === name.toLowerCase()) return type;
+  }
+  return undefined;
+}
+
 /** A choice that cannot become SQL yet. The message says what to do. */
 export class Unfinished extends Error {}
 
+const TIMESTAMP =
+  /^(\d{4}-\d\d-\d\d)(?:[ T](\d\d?:\d\d)(:\d\d(?:\.\d{1,6})?)? ?(Z|[+-]\d\d(?::?\d\d)?)?)?$/;
+
 /**
  * What was typed, as a value to compare with a column of this kind. DuckDB would cast quoted text
- * to the column's type, rounding '1.5' or cutting a time off a date, so those are checked here.
+ * to the column's type, rounding '1.5', cutting a time off a date or dropping an offset, so those
+ * are checked here.
  */
 export function literal(typed: string, kind: Kind): string {
   if (kind === "text") return quoteText(typed);
@@ -56,6 +78,12 @@ export function literal(typed: string, kind: Kind): string {
     if (!/^\d{4}-\d\d-\d\d$/.test(value))
       throw new Unfinished(`“${value}” is not a date such as 2025-03-31.`);
     return `DATE ${quoteText(value)}`;
+  }
+  if (kind === "timestamp") {
+    const parts = TIMESTAMP.exec(value);
+    if (!parts) throw new Unfinished(`“${value}” is not a time such as 2025-03-31 18:00:00.`);
+    const [, day, time, seconds = ":00", zone] = parts;
+    if (zone) return `TIMESTAMPTZ ${quoteText(`${day} ${time}${seconds}${zone}`)}`;
   }
   return quoteText(value);
 }

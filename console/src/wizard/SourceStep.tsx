@@ -47,7 +47,7 @@ function Questions({ questions, given, onChange }: QuestionsProps) {
         <Select
           key={id}
           {...shared}
-          hint={help}
+          hint={hint ? `${help} ${hint}` : help}
           value={answer(id)}
           options={[["", "None"], ...variables]}
         />

@@ -4,7 +4,7 @@ import type { Mode, Sample, Setting, Settings } from "../api/types";
 import { type Condition, conditionSql } from "../sql/clauses";
 import { buildQuery, fieldsOf, isGrouped, type Shape, UNSHAPED } from "../sql/query";
 import { quoteName, Unfinished } from "../sql/quote";
-import { answersTo, READING, SOURCES, type SourceKind } from "./sources";
+import { answersTo, READING, SOURCES, type SourceKind, verbatim } from "./sources";
 
 export interface Partition {
   column: string;
@@ -85,9 +85,6 @@ const isSet = (value: Setting) =>
 const withoutBlanks = (settings: Settings): Settings =>
   Object.fromEntries(Object.entries(settings).filter(([, value]) => isSet(value)));
 
-/** In a pipeline "${" starts a variable, but a column's name or a value is only text. */
-const verbatim = (text: string) => text.replaceAll("${", () => "$${");
-
 export const familyOf = (draft: Draft) => SOURCES[draft.kind].family;
 export const queryOf = (draft: Draft) => buildQuery(draft.shape, draft.sample?.columns ?? []);
 export const inputFields = (draft: Draft) => fieldsOf(draft.sample?.columns ?? [], null, false);
@@ -101,7 +98,7 @@ export function sourceSettings(draft: Draft): Settings {
   const reading = answersTo(READING, familyOf(draft) === "database" ? {} : draft.reading);
   return {
     ...withoutBlanks(settings(answersTo(questions, draft.answers[draft.kind]))),
-    ...withoutBlanks(Object.fromEntries(READING.map(({ id }) => [id, reading(id)]))),
+    ...withoutBlanks(Object.fromEntries(READING.map(({ id }) => [id, verbatim(reading(id))]))),
   };
 }
 

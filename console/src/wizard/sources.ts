@@ -29,6 +29,9 @@ interface Source {
   settings(answer: Answer): Settings;
 }
 
+/** In a pipeline "${" starts a variable, but a column's name or a value is only text. */
+export const verbatim = (text: string) => text.replaceAll("${", () => "$${");
+
 const variable = (name: string) => name && `\${${name}}`;
 const properties = (all: Record<string, string>) =>
   Object.entries(all).flatMap(([name, value]) => (value ? `${name}=${value}` : []));
@@ -85,7 +88,7 @@ const kafka: Source = {
     property: properties({
       "security.protocol": answer("protocol"),
       "sasl.mechanism": answer("mechanism"),
-      "sasl.username": answer("user"),
+      "sasl.username": verbatim(answer("user")),
       "sasl.password": variable(answer("password")),
     }),
     start: answer("start"),
@@ -168,7 +171,14 @@ const database: Source = {
     { id: "host", label: "Host", example: "db.example.com:5432", when: isPostgres },
     { id: "database", label: "Database name", example: "shop", when: isPostgres },
     { id: "user", label: "User", example: "reader", when: isPostgres },
-    { id: "password", label: "Password", secret: true, optional: true, when: isPostgres },
+    {
+      id: "password",
+      label: "Password",
+      hint: "Its value goes into a URL, so it must be percent-encoded.",
+      secret: true,
+      optional: true,
+      when: isPostgres,
+    },
     {
       id: "dsn",
       label: "Data source",
@@ -184,7 +194,7 @@ const database: Source = {
     const url = `postgresql://${login.filter(Boolean).join(":")}@${place}`;
     return {
       source: isPostgres(answer) ? url : `odbc:${answer("dsn")}`,
-      "source-table": answer("table"),
+      "source-table": verbatim(answer("table")),
     };
   },
 };
