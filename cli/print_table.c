@@ -6,7 +6,7 @@
 #include "print.h"
 #include "visible.h"
 
-enum { PAGE_CELLS = 1 << 16, PAGE_BYTES = 1 << 22, WIDEST_COLUMN = 100, GAP = 2 };
+enum { PAGE_CELLS = 1 << 16, PAGE_BYTES = 1 << 22, WIDEST_COLUMN = 1000, GAP = 2 };
 
 typedef struct {
     size_t end; /* in the page's text */

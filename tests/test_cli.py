@@ -125,6 +125,22 @@ def test_a_dry_run_is_one_object_with_a_sample(t):
     assert summary["sample"] == [{"_change": "insert", "id": 1, "v": "a"}]
 
 
+def test_a_sample_is_in_key_order(t):
+    t.snapshot("shop,id,v\nb,10,x\nb,9,x\na,2,x\nb,-3,x\n", "--key shop,id")
+    dump = "shop,id,v\nc,1,x\nb,10,y\nb,-3,x\na,100,x\na,2,y\na,1,x\n"
+    sample = t.snapshot(dump, "--dry-run")["sample"]
+    assert [(row["shop"], row["id"], row["_change"]) for row in sample] == [
+        ("a", 1, "insert"),
+        ("a", 2, "update_before"),
+        ("a", 2, "update_after"),
+        ("a", 100, "insert"),
+        ("b", 9, "delete"),
+        ("b", 10, "update_before"),
+        ("b", 10, "update_after"),
+        ("c", 1, "insert"),
+    ]
+
+
 def test_a_dry_run_shows_the_types_of_a_new_table(t):
     dump = "id,price,zip\n1,2.50,0042\n"
     first = t.run("snapshot", dump, "--key id --dry-run")

@@ -24,6 +24,13 @@ def replay(table, flags=""):
     return table.write("replay", (), flags)
 
 
+def test_a_long_reason_leaves_the_columns_in_line(stock):
+    stock.upsert(f"{HEADER}4,{'many ' * 30}boards\n5,50,extra\n", "--max-errors 2")
+    assert max(len(letter["reason"]) for letter in stock.listed("dead-letters")) > 100
+    header, _, first, second, _ = stock.do("dead-letters").splitlines()
+    assert header.index("record") == first.index("4,many") == second.index("5,50,extra")
+
+
 def test_a_letter_holds_the_place_the_reason_and_the_record(stock):
     changes = stock.file(f'{HEADER}4,40\n5,"two\ndozen"\n6,60,extra\n7,70\n', "late.csv")
     summary = stock.upsert(changes, "--max-errors 2")

@@ -8,6 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from harness import USAGE
+
 UNAVAILABLE = "__debezium_unavailable_value"
 OLD, NEW, OTHER = {"id": 1, "v": "a"}, {"id": 3, "v": "c"}, {"id": 2, "v": "b"}
 
@@ -163,3 +165,17 @@ def test_a_dump_may_be_an_array_but_not_part_of_one(t):
     assert t.rows() == [(1, "a"), (2, "b")]
     cut = t.file(text[: text.index("},") + 1], "cut.json")
     assert "cut off" in t.refuse("snapshot", cut, "--max-errors 5")
+
+
+@pytest.mark.parametrize("tool", [debezium, maxwell, canal])
+def test_events_given_as_a_dump_are_pointed_to_upsert(t, tool):
+    events = t.file(json.dumps(tool("c", 1, after=NEW)), "events.jsonl")
+    hint = f"{tool.__name__.title()}'s change events, which varve upsert applies"
+    assert hint in t.refuse("snapshot", events, "--key id", status=USAGE)
+    t.snapshot("id,v\n1,a\n", "--key id")
+    assert hint in t.refuse("snapshot", events)
+
+
+def test_a_table_with_an_envelopes_names_is_not_pointed_to_upsert(t):
+    t.snapshot("op,before,after\n1,a,b\n", "--key op")
+    assert "upsert" not in t.refuse("snapshot", "op,before,after\n1,a,b\n1,b,c\n")

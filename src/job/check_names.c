@@ -1,6 +1,6 @@
 /* A name in an option that no column has is either mistyped or ahead of the input. Where the input
  * has a name much like it, or must have all the columns, it is taken as mistyped. */
-#include "job/job.h"
+#include "job/sql/transforming.h"
 
 typedef struct {
     vv_attempt *attempt;
@@ -103,4 +103,43 @@ varve_status vv_check_names(vv_attempt *attempt, varve_error *err) {
         check(&self, "--rename", options->renames.items[i], false);
     VV_CHECK(vv_problems_status(&problems, VARVE_EUSAGE, err));
     return vv_columns_freeze(columns, err);
+}
+
+/* The CDC tool whose messages have the members that the input showed, or NULL. Names that the
+ * table has too are the user's own. */
+static const char *envelope_shown(vv_attempt *attempt) {
+    static const struct {
+        const char *tool, *members[5];
+    } signs[] = {
+        {"Debezium", {"op", "after", "source"}},
+        {"Debezium", {"op", "before", "after"}},
+        {"Debezium", {"schema", "payload"}},
+        {"Canal", {"table", "type", "data", "isDdl"}},
+        {"Maxwell", {"database", "table", "type", "data"}},
+        {"GoldenGate", {"table", "op_type", "after"}},
+    };
+    const vv_columns *columns = &attempt->columns;
+    for (size_t i = 0; i < VV_COUNT(signs); i++) {
+        const char *const *member = signs[i].members;
+        bool known = true;
+        for (; *member && vv_sighted(&attempt->seen, columns, *member); member++) {
+            const vv_slot *slot = vv_columns_find(columns, *member);
+            known &= slot && slot->source >= 0;
+        }
+        if (!*member && !known)
+            return signs[i].tool;
+    }
+    return NULL;
+}
+
+void vv_suggest_upsert(vv_attempt *attempt, varve_error *err) {
+    vv_attempt *input = vv_input_side(attempt);
+    if (!err || !vv_compares(attempt->job) || !input->seen.columns.count)
+        return;
+    const char *tool = envelope_shown(input);
+    if (tool)
+        vv_error_set(err,
+                     "the input looks like %s's change events, which varve upsert applies; as a "
+                     "dump, each event is taken for a row\n%s",
+                     tool, err->message);
 }

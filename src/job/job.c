@@ -159,8 +159,12 @@ varve_status vv_attempt_finish(vv_attempt *attempt, varve_error *err) {
 varve_status vv_attempt_run(vv_attempt *attempt, varve_error *err) {
     if (attempt->sql.select && attempt->sql.select->aggregates)
         return vv_grouped_attempt(attempt, err);
-    VV_CHECK(vv_attempt_begin(attempt, err));
-    return vv_attempt_finish(attempt, err);
+    varve_status status = vv_attempt_begin(attempt, err);
+    if (!status)
+        status = vv_attempt_finish(attempt, err);
+    if (status == VARVE_EUSAGE || status == VARVE_EREFUSED)
+        vv_suggest_upsert(attempt, err);
+    return status;
 }
 
 static varve_status attempt_once(void *context, varve_error *err) {

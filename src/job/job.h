@@ -162,6 +162,8 @@ VV_MUST_USE varve_status vv_configure_columns(vv_attempt *attempt, const varve_o
 /* Once the input's columns are known: finds mistyped names, and adds the columns that were named
  * but that no record has. */
 VV_MUST_USE varve_status vv_check_names(vv_attempt *attempt, varve_error *err);
+/* Puts a line before the reasons for refusing a dump whose columns are those of a CDC envelope. */
+void vv_suggest_upsert(vv_attempt *attempt, varve_error *err);
 
 /* Describes one of the job's own inputs to a feed. */
 vv_feed_input vv_attempt_input(const vv_attempt *attempt, const char *name);
