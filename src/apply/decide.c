@@ -135,6 +135,28 @@ static varve_status decide_key(decider *self, vv_hash key, const vv_entry *entry
     return vv_record_fold(&self->recorder, fold, key, entry, err);
 }
 
+/* Passes over the entries below `bound` whose rows are ticked, which are nearly all of a dump's. It
+ * leaves the last that is at hand, and any that looks wrong, to the caller. */
+static void pass_ticked(decider *self, vv_hash bound) {
+    const vv_apply *apply = self->recorder.apply;
+    const uint64_t *ticked = apply->dump->ticked;
+    const uint64_t *first_rows = self->recorder.first_rows;
+    uint32_t last_file = apply->table->state.last_file;
+    uint64_t rows = apply->table->row_numbers;
+    const vv_entry *entry = self->entry;
+    for (const vv_entry *last = self->entries_end - 1; entry < last; entry++) {
+        uint64_t first = entry->place.file <= last_file ? first_rows[entry->place.file] : 0;
+        uint64_t row = first - 1 + entry->place.pos;
+        if (entry->key.hi >= bound.hi || !first || row >= rows || !vv_bits_get(ticked, row))
+            break;
+    }
+    vv_tally *tally = &self->recorder.part->tally;
+    uint64_t passed = (uint64_t)(entry - self->entry);
+    tally->live_seen += passed;
+    tally->unchanged += apply->dump->span ? 0 : passed;
+    self->entry = entry;
+}
+
 /* Decides the entries that no ticket has: those below `bound`, or up to it if `inclusive`. */
 static varve_status decide_entries(decider *self, vv_hash bound, bool inclusive, varve_error *err) {
     const vv_apply *apply = self->recorder.apply;
@@ -148,6 +170,8 @@ static varve_status decide_entries(decider *self, vv_hash bound, bool inclusive,
         else if (concerned)
             VV_CHECK(decide_key(self, self->entry->key, self->entry, (key_tickets){0}, err));
         VV_CHECK(advance(self, err));
+        if (dump && ticked && !dump->has_position && self->entry)
+            pass_ticked(self, bound);
     }
     return VARVE_OK;
 }

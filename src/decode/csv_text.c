@@ -9,7 +9,7 @@
 
 #define INLINED static inline __attribute__((always_inline))
 
-enum { BLOCK = 64 };
+enum { BLOCK = 64, PLAIN_BLOCKS = 16, PLAIN_ENDS = 256 };
 _Static_assert((int)VV_SCAN_PADDING >= (int)BLOCK, "a block may start at the end of the text");
 
 typedef uint64_t match_fn(const char *block, char byte);
@@ -81,6 +81,46 @@ static inline uint64_t quoted_bytes(const vv_csv_splitter *s, const char *text, 
     }
 }
 
+/* Lists the line feeds of the whole blocks from `*at` on that have no quote or return. Whether a
+ * block has a feed cannot be predicted, so the first is noted without asking. */
+INLINED size_t find_plain_ends(match_fn *match, vv_str text, size_t *at, size_t *ends) {
+    size_t count = 0;
+    for (; *at + BLOCK <= text.len && count <= PLAIN_ENDS - BLOCK; *at += BLOCK) {
+        const char *block = text.data + *at;
+        if (match(block, '\r') | match(block, '"'))
+            break;
+        uint64_t feeds = match(block, '\n');
+        ends[count] = *at + (size_t)__builtin_ctzll(feeds | (uint64_t)1 << 63);
+        count += feeds != 0;
+        for (feeds &= feeds - 1; feeds; feeds &= feeds - 1)
+            ends[count++] = *at + (size_t)__builtin_ctzll(feeds);
+    }
+    return count;
+}
+
+/* Splits as far as the text is plain, from outside quotes, and returns how far that is. */
+INLINED size_t split_plain(match_fn *match, vv_csv_splitter *s, vv_split *step, size_t at) {
+    const char *text = step->text.data;
+    size_t ends[PLAIN_ENDS];
+    size_t from = at;
+    size_t start = step->used;
+    uint64_t line = step->line;
+    for (size_t count = PLAIN_ENDS; count > PLAIN_ENDS - BLOCK;) {
+        count = find_plain_ends(match, step->text, &at, ends);
+        for (size_t i = 0; i < count; start = ends[i++] + 1, line++) {
+            if (ends[i] > start)
+                vv_chunk_add(step->chunk, (vv_str){text + start, ends[i] - start}, line);
+            else
+                s->blank_lines++;
+        }
+    }
+    if (at > from)
+        s->quote_is_text = text[at - 1] != '\n' && text[at - 1] != s->syntax.delimiter;
+    step->used = start;
+    step->line = line;
+    return at;
+}
+
 INLINED void split_with(match_fn *match, vv_csv_splitter *splitter, vv_split *step) {
     vv_csv_splitter s = *splitter;
     vv_chunk *chunk = step->chunk;
@@ -88,7 +128,17 @@ INLINED void split_with(match_fn *match, vv_csv_splitter *splitter, vv_split *st
     size_t len = step->text.len;
     size_t start = 0;
     uint64_t line = step->line;
+    unsigned plain_blocks = 0; /* on end; in text with quotes or returns there are never many */
     for (size_t at = step->seen; at < len; at += BLOCK) {
+        if (plain_blocks >= PLAIN_BLOCKS && !s.quoted && !s.inner_lines) {
+            step->used = start;
+            step->line = line;
+            at = split_plain(match, &s, step, at);
+            start = step->used;
+            line = step->line;
+            if (at == len)
+                break;
+        }
         uint64_t valid = within(len - at);
         uint64_t final = valid ^ valid >> 1;
         uint64_t returns = match(text + at, '\r') & valid;
@@ -100,6 +150,7 @@ INLINED void split_with(match_fn *match, vv_csv_splitter *splitter, vv_split *st
         s.quoted = inside & final;
         s.quote_is_text = !(opens & final);
         s.after_cr = returns & final;
+        plain_blocks = quotes | returns ? 0 : plain_blocks + 1;
 
         start += paired & ~inside & 1; /* the rest of a line end that the last block cut */
         for (uint64_t ends = (returns | feeds) ^ paired; ends; ends &= ends - 1) {

@@ -62,12 +62,12 @@ vv_encoding vv_encoding_sniff(vv_str start, const char *named, size_t *mark_len)
 }
 
 static size_t ascii_prefix(vv_str text) {
+    typedef uint64_t lane __attribute__((vector_size(16), aligned(1), may_alias));
     size_t at = 0;
-    for (uint64_t words[8]; text.len - at >= sizeof words; at += sizeof words) {
-        memcpy(words, text.data + at, sizeof words);
-        if ((words[0] | words[1] | words[2] | words[3] | words[4] | words[5] | words[6] |
-             words[7]) &
-            high_bits)
+    for (; text.len - at >= 8 * sizeof(lane); at += 8 * sizeof(lane)) {
+        const lane *l = (const lane *)(text.data + at);
+        lane all = l[0] | l[1] | l[2] | l[3] | l[4] | l[5] | l[6] | l[7];
+        if ((all[0] | all[1]) & high_bits)
             break;
     }
     while (at < text.len && (unsigned char)text.data[at] < 0x80)

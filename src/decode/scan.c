@@ -16,6 +16,7 @@
 enum {
     PIECE_BYTES = 1 << 19,
     HEADROOM = 1 << 14, /* before a piece, for the unfinished record of the one before */
+    PAGE_BYTES = 1 << 12,
     SNIFFED_BYTES = 1 << 12,
     LIKELY_COMPRESSION = 16,
 };
@@ -102,6 +103,7 @@ typedef struct {
     bool last, ascii;
     uint64_t progress;
     vv_buf buffer; /* headroom, the bytes as read, padding */
+    char *bytes;
     size_t len;
     vv_buf joined; /* holds the records instead, when they were split in the carry */
     vv_chunk chunk;
@@ -113,15 +115,22 @@ static void piece_clear(piece *p) {
     vv_chunk_clear(&p->chunk);
 }
 
+/* The bytes go to the same place in a page as they have in the file. AMD's Zen 3 and 4 copy four
+ * times slower to one that is a few bytes further on, which is just where malloc's blocks start. */
+static char *place_for(const piece *p, uint64_t offset) {
+    char *earliest = p->buffer.data + HEADROOM;
+    return earliest + (offset - (uintptr_t)earliest) % PAGE_BYTES;
+}
+
 /* Sets `*claimed` unless the input has run out. Only decompression happens under the lock. */
 static varve_status read_piece(scan *s, piece *p, bool *claimed, varve_error *err) {
     vv_stream *stream = s->text.stream;
     bool plain = !vv_stream_compressed(stream);
     uint64_t size = s->decoding->input->size;
-    char *bytes = p->buffer.data + HEADROOM;
     varve_status status = VARVE_OK;
     pthread_mutex_lock(&s->claim_lock);
     uint64_t offset = s->offset;
+    char *bytes = p->bytes = place_for(p, offset);
     *claimed = !s->drained;
     if (*claimed) {
         p->number = s->claimed++;
@@ -153,7 +162,7 @@ static uint64_t line_in_carry(const scan *s, size_t at) {
 
 static varve_status extend_carry(scan *s, const piece *p, varve_error *err) {
     vv_transcoder *transcoder = &s->text.transcoder;
-    vv_str bytes = {p->buffer.data + HEADROOM, p->len};
+    vv_str bytes = {p->bytes, p->len};
     size_t utf8_at = vv_transcode(transcoder, bytes, p->last, &s->carry);
     pad(&s->carry);
     s->utf8 = transcoder->encoding == VV_UTF8;
@@ -176,7 +185,7 @@ static varve_status split_piece(scan *s, piece *p, varve_error *err) {
     p->chunk.count = 0;
     bool in_place = step.seen <= HEADROOM && vv_transcoder_passes(&s->text.transcoder, p->ascii);
     if (in_place) {
-        char *start = p->buffer.data + HEADROOM - step.seen;
+        char *start = p->bytes - step.seen;
         memcpy(start, vv_buf_str(&s->carry).data, step.seen);
         step.text = (vv_str){start, step.seen + p->len};
     } else {
@@ -253,7 +262,7 @@ static varve_status work(void *context, size_t task, unsigned worker, varve_erro
     (void)task;
     scan *s = context;
     VV_AUTO(piece) p = {0};
-    vv_buf_reserve(&p.buffer, HEADROOM + s->piece_bytes + VV_SCAN_PADDING);
+    vv_buf_reserve(&p.buffer, HEADROOM + PAGE_BYTES + s->piece_bytes + VV_SCAN_PADDING);
     varve_status status = scan_pieces(s, &p, worker, err);
     if (status)
         fail_piece(s, p.number, status, err);

@@ -43,9 +43,8 @@ VV_DEFINE_OWNED(vv_prints)
  * such row to be found, or whose row was ticked already, is missed: its number goes to `missed`, in
  * order, and its fingerprint to the same place in `missed_prints`. Returns how many. All workers at
  * once. */
-size_t vv_prints_tick(const vv_prints *prints, unsigned worker, uint64_t *ticked,
-                      const vv_str *records, size_t count, uint64_t seed, uint32_t *missed,
-                      vv_print *missed_prints);
+size_t vv_prints_tick(vv_prints *prints, unsigned worker, uint64_t *ticked, const vv_str *records,
+                      size_t count, uint64_t seed, uint32_t *missed, vv_print *missed_prints);
 
 /* Notes a held row's new spelling, once ticking is over. Any threads at once, on different rows. */
 void vv_prints_respell(vv_prints *prints, uint64_t row, vv_print print);

@@ -5,6 +5,9 @@
 
 /* The rows that one checksum covers. */
 enum { VV_PRINTS_BLOCK = 1 << 14 };
+/* One row in so many is a landmark, by which a dump that keeps the rows' order finds its place. It
+ * divides the number of every file's first row. */
+enum { VV_LANDMARK_ROWS = 32 };
 
 #define VV_NO_ROW UINT32_MAX
 

@@ -4,7 +4,6 @@
 #include "util/threads.h"
 
 enum {
-    LANDMARK_ROWS = 32, /* it divides the number of every file's first row */
     /* How many live rows may lie between those of two records: deleted since, or changed. */
     LEAST_REACH = 8,
     MOST_REACH = 256,
@@ -28,14 +27,13 @@ typedef struct {
 struct vv_trail {
     vv_prints_source source;
     uint32_t rows;
-    vv_pages landmarks; /* the fingerprint of every LANDMARK_ROWS-th row */
-    uint64_t present;   /* how many of those are not zero */
+    vv_pages landmarks; /* the fingerprint of every VV_LANDMARK_ROWS-th row */
     vv_prints_table table;
     walker *walkers;
 };
 
 size_t vv_trail_memory(uint64_t rows, unsigned threads) {
-    uint64_t landmarks = rows / LANDMARK_ROWS + 1;
+    uint64_t landmarks = rows / VV_LANDMARK_ROWS + 1;
     return (size_t)landmarks * sizeof(vv_print) + vv_prints_table_memory(landmarks) +
            threads * sizeof(walker);
 }
@@ -54,25 +52,23 @@ static varve_status note_landmarks(void *context, size_t task, unsigned worker, 
     const vv_prints_file *file = &trail->source.files[task];
     window *block = &trail->walkers[worker].windows[0];
     vv_print *landmarks = trail->landmarks.data;
-    uint64_t present = 0;
     for (uint64_t position = 0; position < file->rows; position += VV_PRINTS_BLOCK) {
         fill_window(trail, file, position, block);
-        for (uint32_t at = 0; at < block->count; at += LANDMARK_ROWS) {
-            landmarks[(block->first + at) / LANDMARK_ROWS] = block->prints[at];
-            present += !vv_print_is_none(block->prints[at]);
-        }
+        for (uint32_t at = 0; at < block->count; at += VV_LANDMARK_ROWS)
+            landmarks[(block->first + at) / VV_LANDMARK_ROWS] = block->prints[at];
     }
-    __atomic_fetch_add(&trail->present, present, __ATOMIC_RELAXED);
+    uint64_t end = (file->first + file->rows + VV_LANDMARK_ROWS - 1) / VV_LANDMARK_ROWS;
+    vv_prints_table_enter(&trail->table, landmarks, (uint32_t)(file->first / VV_LANDMARK_ROWS),
+                          (uint32_t)end, 1);
     return VARVE_OK;
 }
 
 static varve_status survey(vv_trail *trail, varve_error *err) {
     const vv_prints_source *source = &trail->source;
-    uint32_t landmarks = trail->rows / LANDMARK_ROWS + 1;
+    uint32_t landmarks = trail->rows / VV_LANDMARK_ROWS + 1;
     VV_CHECK(vv_pages_alloc(&trail->landmarks, landmarks * sizeof(vv_print), err));
-    VV_CHECK(vv_parallel(source->count, source->threads, note_landmarks, trail, err));
-    return vv_prints_table_build(&trail->table, trail->landmarks.data, landmarks, trail->present,
-                                 source->threads, err);
+    VV_CHECK(vv_prints_table_open(&trail->table, landmarks, landmarks, err));
+    return vv_parallel(source->count, source->threads, note_landmarks, trail, err);
 }
 
 varve_status vv_trail_open(const vv_prints_source *source, vv_trail **out, varve_error *err) {
@@ -155,7 +151,7 @@ static uint32_t landmark_of(const vv_trail *trail, vv_print print) {
     for (unsigned m = vv_prints_table_match(table, bucket, print); m; m &= m - 1) {
         uint32_t number = vv_prints_table_row(table, bucket, m);
         if (vv_print_equal(landmarks[number], print))
-            return number * LANDMARK_ROWS;
+            return number * VV_LANDMARK_ROWS;
     }
     return VV_NO_ROW;
 }
