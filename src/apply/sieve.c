@@ -255,6 +255,13 @@ static bool has_room(const output *to, const vv_data_file *file, uint64_t live) 
            to->old_bytes + (uint64_t)file->file.bytes <= VV_MAX_FILE_BYTES / 2;
 }
 
+/* Whether a new file should start so that another thread has work, with `left` of the rows still to
+ * be placed. Neither file may be so small that it would be merged again. */
+static bool has_its_share(const sieving *self, const output *to, uint64_t live, uint64_t left) {
+    return to->rows >= VV_LARGE_ROWS && left >= VV_LARGE_ROWS &&
+           to->rows + live / 2 > self->to_move / self->writers;
+}
+
 static void plan(sieving *self, vv_applied *out) {
     const vv_table *table = self->table;
     const vv_data_file **sources = VV_NEW(&self->arena, const vv_data_file *, table->data_count);
@@ -262,15 +269,18 @@ static void plan(sieving *self, vv_applied *out) {
     for (size_t i = 0; i < table->data_count; i++)
         if (self->sieve->evacuated[i] && vv_live_rows(table, &table->data[i]))
             sources[count++] = &table->data[i];
+    for (size_t i = 0; i < count; i++)
+        self->to_move += vv_live_rows(table, sources[i]);
     qsort(sources, count, sizeof(void *), vv_by_partition_and_number);
 
     self->outputs = VV_NEW(&self->arena, output, count);
     self->starts = VV_NEW(&self->arena, vv_place, table->data_count);
     output *to = NULL;
+    uint64_t left = self->to_move;
     for (size_t i = 0; i < count; i++) {
         const vv_data_file *file = sources[i];
         uint64_t live = rank_rows(self, file);
-        if (!to || !has_room(to, file, live)) {
+        if (!to || !has_room(to, file, live) || has_its_share(self, to, live, left)) {
             to = &self->outputs[self->output_count++];
             to->sources = &sources[i];
             to->file = (vv_file){.spec_id = file->file.spec_id, .partition = file->file.partition};
@@ -281,7 +291,7 @@ static void plan(sieving *self, vv_applied *out) {
         to->rows += live;
         to->old_rows += (uint64_t)file->file.rows;
         to->old_bytes += (uint64_t)file->file.bytes;
-        self->to_move += live;
+        left -= live;
     }
     self->run_count = vv_runs_for(entries_expected(self), VV_SHARDS);
     self->runs = VV_NEW(&self->arena, json_t *, self->run_count);

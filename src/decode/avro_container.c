@@ -6,9 +6,10 @@
 #include "avro/datum.h"
 #include "decode/avro.h"
 #include "decode/avro_rows.h"
+#include "decode/sift.h"
 #include "util/threads.h"
 
-enum { CHUNK_BYTES = 1 << 17, CHUNK_BLOCKS = 4096, SIFTED_AT_ONCE = 256 };
+enum { CHUNK_BYTES = 1 << 17, CHUNK_BLOCKS = 4096 };
 
 typedef struct {
     vv_decoding *decoding;
@@ -84,13 +85,10 @@ static varve_status place(const worker_state *own, const vv_avro_block *block, v
 /* Finds where some records end, and decodes only those that the sink does not know. */
 static varve_status take_sifted(const scan *s, worker_state *own, vv_avro_block *block,
                                 varve_error *err) {
-    const vv_sink *sink = s->decoding->sink;
-    vv_str records[SIFTED_AT_ONCE];
-    uint32_t wanted[SIFTED_AT_ONCE];
-    vv_print prints[SIFTED_AT_ONCE];
+    vv_str records[VV_SIFTED_AT_ONCE];
     uint64_t first = block->record;
     size_t count = 0;
-    for (; count < SIFTED_AT_ONCE && block->left; count++) {
+    for (; count < VV_SIFTED_AT_ONCE && block->left; count++) {
         vv_avro_wire wire = vv_avro_wire_of(block->bytes, err);
         bool sound = vv_avro_skip(&wire, vv_avro_plan_root(s->plan)->writer);
         records[count] = (vv_str){block->bytes.data, block->bytes.len - vv_wire_left(&wire)};
@@ -98,13 +96,14 @@ static varve_status take_sifted(const scan *s, worker_state *own, vv_avro_block 
         VV_CHECK(place(own, block, vv_wire_finish(&wire, sound, &block->bytes), err));
         VV_CHECK(vv_avro_block_took(block, err));
     }
-    count = sink->sift(sink->self, own->rows.worker, records, count, wanted, prints);
-    for (size_t i = 0; i < count; i++) {
-        own->rows.line = first + wanted[i];
-        own->rows.print = prints[i];
-        VV_CHECK(place(own, block,
-                       vv_avro_rows_take(&own->rows, s->plan, &records[wanted[i]], NULL, err),
-                       err));
+    vv_sifted sifted;
+    vv_sift(s->decoding->sink, own->rows.worker, records, count, &sifted);
+    for (size_t i = 0; i < sifted.count; i++) {
+        own->rows.line = first + sifted.wanted[i];
+        own->rows.print = sifted.prints[i];
+        VV_CHECK(place(
+            own, block,
+            vv_avro_rows_take(&own->rows, s->plan, &records[sifted.wanted[i]], NULL, err), err));
     }
     return VARVE_OK;
 }

@@ -4,9 +4,10 @@
 #include <stdatomic.h>
 
 #include "decode/dialect.h"
+#include "decode/sift.h"
 #include "util/text.h"
 
-enum { SIFTED_AT_ONCE = 1024, CACHE_LINE = 64 };
+enum { CACHE_LINE = 64 };
 
 typedef struct {
     vv_value *fields;
@@ -224,19 +225,14 @@ static varve_status take(void *self, unsigned worker, const vv_chunk *chunk, var
     if (!w->fields)
         w->fields = vv_alloc(csv->dialect.width + CACHE_LINE / sizeof(vv_value), sizeof(vv_value));
     vv_record record = {.op = VV_UPSERT, .layout = &csv->dialect.layout, .values = w->fields};
-    uint32_t wanted[SIFTED_AT_ONCE];
-    vv_print prints[SIFTED_AT_ONCE];
-    bool sifted = sink->sift != NULL;
-    for (size_t first = 0; first < chunk->count; first += SIFTED_AT_ONCE) {
-        size_t count = VV_MIN(chunk->count - first, SIFTED_AT_ONCE);
-        if (sifted)
-            count = sink->sift(sink->self, worker, chunk->records + first, count, wanted, prints);
-        for (size_t i = 0; i < count; i++) {
-            size_t at = first + (sifted ? wanted[i] : i);
-            record.raw = chunk->records[at];
-            record.line = chunk->lines[at];
-            if (sifted)
-                record.print = prints[i];
+    vv_sifted sifted;
+    for (size_t first = 0; first < chunk->count; first += VV_SIFTED_AT_ONCE) {
+        vv_sift(sink, worker, chunk->records + first,
+                VV_MIN(chunk->count - first, VV_SIFTED_AT_ONCE), &sifted);
+        for (size_t i = 0; i < sifted.count; i++) {
+            record.raw = chunk->records[first + sifted.wanted[i]];
+            record.line = chunk->lines[first + sifted.wanted[i]];
+            record.print = sifted.prints[i];
             VV_CHECK(take_record(csv, worker, &record, err));
         }
     }

@@ -6,10 +6,9 @@
 #include "batch/format.h"
 #include "db/rows.h"
 #include "decode/encoding.h"
+#include "decode/sift.h"
 #include "util/text.h"
 #include "util/threads.h"
-
-enum { SIFTED_AT_ONCE = 512 };
 
 typedef struct {
     const vv_extract_reading *reading;
@@ -113,22 +112,17 @@ static varve_status take_piece(worker *self, varve_error *err) {
     const vv_sink *sink = self->reading->sink;
     vv_record record = {.op = VV_UPSERT, .layout = self->reading->layout, .values = self->values};
     vv_str rest = vv_buf_str(&self->piece.rows);
-    vv_str rows[SIFTED_AT_ONCE];
-    uint32_t wanted[SIFTED_AT_ONCE];
-    vv_print prints[SIFTED_AT_ONCE];
-    bool sifted = sink->sift != NULL;
-    for (uint64_t first = self->piece.before + 1; rest.len; first += SIFTED_AT_ONCE) {
+    vv_str rows[VV_SIFTED_AT_ONCE];
+    vv_sifted sifted;
+    for (uint64_t first = self->piece.before + 1; rest.len; first += VV_SIFTED_AT_ONCE) {
         size_t count = 0;
-        while (rest.len && count < SIFTED_AT_ONCE)
+        while (rest.len && count < VV_SIFTED_AT_ONCE)
             rows[count++] = vv_take_row(&rest);
-        if (sifted)
-            count = sink->sift(sink->self, self->number, rows, count, wanted, prints);
-        for (size_t i = 0; i < count; i++) {
-            size_t at = sifted ? wanted[i] : i;
-            record.line = first + at;
-            if (sifted)
-                record.print = prints[i];
-            VV_CHECK(take_row(self, rows[at], &record, err));
+        vv_sift(sink, self->number, rows, count, &sifted);
+        for (size_t i = 0; i < sifted.count; i++) {
+            record.line = first + sifted.wanted[i];
+            record.print = sifted.prints[i];
+            VV_CHECK(take_row(self, rows[sifted.wanted[i]], &record, err));
         }
     }
     return VARVE_OK;

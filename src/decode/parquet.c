@@ -2,12 +2,13 @@
 
 #include "batch/value_bytes.h"
 #include "decode/layout.h"
+#include "decode/sift.h"
 #include "sql/read.h"
 #include "util/threads.h"
 
 enum {
     ROWS_PER_WORKER = 4096, /* for so many rows of a file, one more worker is worth starting */
-    SIFTED_AT_ONCE = 512,
+    ROWS_AT_ONCE = 128,
 };
 
 typedef struct {
@@ -28,11 +29,10 @@ typedef struct {
     const vv_sink *sink;
     unsigned number;
     vv_block block;
-    vv_value *values;
-    vv_arena arena; /* of one row */
+    vv_value *values; /* of ROWS_AT_ONCE rows, as are the rest */
+    vv_arena arena;
     vv_buf bytes;
-    uint32_t wanted[SIFTED_AT_ONCE];
-    vv_print prints[SIFTED_AT_ONCE];
+    vv_sifted sifted;
 } worker;
 
 static void worker_clear(worker *self) {
@@ -42,43 +42,38 @@ static void worker_clear(worker *self) {
     free(self->values);
 }
 
-static void load_row(worker *self, size_t row) {
+static void load_and_sift(worker *self, size_t columns, size_t first, size_t count) {
+    vv_str rows[ROWS_AT_ONCE];
     vv_arena_reset(&self->arena);
-    vv_block_row(&self->block, row, &self->arena, self->values);
-}
-
-static size_t sift(worker *self, size_t columns, size_t first, size_t count) {
-    vv_str rows[SIFTED_AT_ONCE];
     self->bytes.len = 0;
     for (size_t i = 0; i < count; i++) {
         size_t start = self->bytes.len;
-        load_row(self, first + i);
-        vv_values_add_bytes(&self->bytes, self->values, columns);
+        vv_value *values = self->values + i * columns;
+        vv_block_row(&self->block, first + i, &self->arena, values);
+        if (self->sink->sift)
+            vv_values_add_bytes(&self->bytes, values, columns);
         rows[i].len = self->bytes.len - start;
     }
-    const char *at = self->bytes.data; /* which has stopped moving */
+    const char *at = vv_buf_str(&self->bytes).data; /* which has stopped moving */
     for (size_t i = 0; i < count; at += rows[i++].len)
         rows[i].data = at;
-    return self->sink->sift(self->sink->self, self->number, rows, count, self->wanted,
-                            self->prints);
+    vv_sift(self->sink, self->number, rows, count, &self->sifted);
 }
 
 static varve_status feed_block(scan *s, worker *self, varve_error *err) {
     const vv_sink *sink = self->sink;
     const vv_block *block = &self->block;
-    vv_record record = {.op = VV_UPSERT, .layout = &s->layout, .values = self->values};
+    vv_record record = {.op = VV_UPSERT, .layout = &s->layout};
     __atomic_fetch_add(&s->chunks, 1, __ATOMIC_RELAXED);
     VV_CHECK(sink->begin(sink->self, self->number,
                          s->decoding->next_chunk + (uint32_t)block->number, err));
-    for (size_t first = 0; first < block->rows; first += SIFTED_AT_ONCE) {
-        size_t count = VV_MIN(block->rows - first, SIFTED_AT_ONCE);
-        if (sink->sift)
-            count = sift(self, s->layout.count, first, count);
-        for (size_t i = 0; i < count; i++) {
-            size_t row = first + (sink->sift ? self->wanted[i] : i);
-            load_row(self, row);
-            record.line = block->first_row + row + 1;
-            record.print = self->prints[i];
+    const vv_sifted *sifted = &self->sifted;
+    for (size_t first = 0; first < block->rows; first += ROWS_AT_ONCE) {
+        load_and_sift(self, s->layout.count, first, VV_MIN(block->rows - first, ROWS_AT_ONCE));
+        for (size_t i = 0; i < sifted->count; i++) {
+            record.values = self->values + sifted->wanted[i] * s->layout.count;
+            record.line = block->first_row + first + sifted->wanted[i] + 1;
+            record.print = sifted->prints[i];
             VV_CHECK(sink->record(sink->self, self->number, &record, err));
         }
     }
@@ -90,7 +85,7 @@ static varve_status work(void *context, size_t task, unsigned number, varve_erro
     (void)task;
     scan *s = context;
     VV_AUTO(worker) self = {s->decoding->sink, number};
-    self.values = vv_alloc(s->layout.count + VV_CACHE_LINE / sizeof(vv_value), sizeof(vv_value));
+    self.values = vv_alloc(ROWS_AT_ONCE * s->layout.count, sizeof(vv_value));
     while (!__atomic_load_n(&s->failed, __ATOMIC_RELAXED)) {
         varve_status status = vv_reader_next(s->reader, &self.block, err);
         if (!status && !self.block.rows)

@@ -5,6 +5,7 @@ enum {
     /* Smaller files mostly hold updated rows, which are out of order. */
     LARGE_FILE_ROWS = 1 << 18,
     FEW_ROWS = 1 << 20, /* are entered in a moment */
+    MOST_STRIKES = 16,  /* a dump in order gives one for each chunk that starts in the block */
     REFRESH_SHARE = 64,
 };
 
@@ -43,12 +44,13 @@ static void enter_block(const vv_prints *prints, const vv_prints_table *table, s
 
 void vv_prints_strike(vv_prints *prints, uint32_t row, bool alone) {
     uint32_t block = row / VV_PRINTS_BLOCK;
-    uint32_t added = alone ? VV_MOST_STRIKES : 1;
-    uint32_t before = __atomic_fetch_add(&prints->strikes[block], added, __ATOMIC_RELAXED);
-    if (before >= VV_MOST_STRIKES || before + added < VV_MOST_STRIKES)
+    uint32_t added = alone ? MOST_STRIKES : 1;
+    uint32_t before = __atomic_fetch_add(&prints->blocks[block].strikes, added, __ATOMIC_RELAXED);
+    if (before >= MOST_STRIKES || before + added < MOST_STRIKES)
         return;
     __atomic_store_n(&prints->has_later, true, __ATOMIC_RELAXED);
     enter_block(prints, &prints->later, block, 1);
+    __atomic_store_n(&prints->blocks[block].entered, true, __ATOMIC_RELAXED);
 }
 
 typedef struct {
@@ -77,12 +79,13 @@ static varve_status load_piece(void *context, size_t task, unsigned worker, varv
 static varve_status enter_at_first(void *context, size_t block, unsigned worker, varve_error *err) {
     (void)worker, (void)err;
     const vv_prints *prints = context;
-    enter_block(prints, &prints->at_first, block, prints->strikes[block] ? 1 : VV_LANDMARK_ROWS);
+    enter_block(prints, &prints->at_first, block,
+                prints->blocks[block].entered ? 1 : VV_LANDMARK_ROWS);
     return VARVE_OK;
 }
 
-/* Gives all their strikes to the blocks that are to be entered whole, and returns how many. */
-static size_t strike_small_files(vv_prints *prints) {
+/* Marks the blocks that are to be entered whole, and returns how many. */
+static size_t mark_small_files(vv_prints *prints) {
     const vv_prints_source *held = &prints->held;
     size_t blocks = 0;
     for (const vv_prints_file *file = held->files; file < held->files + held->count; file++) {
@@ -91,8 +94,8 @@ static size_t strike_small_files(vv_prints *prints) {
         uint64_t first = file->first - prints->base;
         uint64_t last = (first + file->rows - 1) / VV_PRINTS_BLOCK;
         for (uint64_t block = first / VV_PRINTS_BLOCK; block <= last; block++) {
-            blocks += !prints->strikes[block];
-            prints->strikes[block] = VV_MOST_STRIKES;
+            blocks += !prints->blocks[block].entered;
+            prints->blocks[block].entered = true;
         }
     }
     return blocks;
@@ -101,8 +104,8 @@ static size_t strike_small_files(vv_prints *prints) {
 static varve_status make_tables(vv_prints *prints, varve_error *err) {
     uint32_t rows = prints->rows;
     size_t blocks = ((size_t)rows + VV_PRINTS_BLOCK - 1) / VV_PRINTS_BLOCK;
-    prints->strikes = vv_alloc(blocks, sizeof(uint32_t));
-    size_t whole = strike_small_files(prints);
+    prints->blocks = vv_alloc(blocks, sizeof(vv_prints_block));
+    size_t whole = mark_small_files(prints);
     uint64_t others = (uint64_t)(blocks - whole) * VV_PRINTS_BLOCK;
     uint64_t entries = VV_MIN((uint64_t)whole * VV_PRINTS_BLOCK + others / VV_LANDMARK_ROWS, rows);
     VV_CHECK(vv_prints_table_open(&prints->at_first, entries, rows, err));
@@ -153,7 +156,7 @@ void vv_prints_close(vv_prints *prints) {
     vv_pages_clear(&prints->later.buckets);
     vv_pages_clear(&prints->by_row);
     free(prints->respelled);
-    free(prints->strikes);
+    free(prints->blocks);
     free(prints->places);
     free(prints);
 }

@@ -11,9 +11,13 @@
 enum {
     /* How far ahead of the last row the next is sought: rows between were changed or deleted. */
     VV_GUESS_ROWS = 8,
-    /* A block with so many strikes has all its rows in a table, or is about to. */
-    VV_MOST_STRIKES = 24,
 };
+
+/* VV_PRINTS_BLOCK of the held rows. Both members are atomic. */
+typedef struct {
+    uint32_t strikes; /* how often the dump was found again there by a landmark */
+    bool entered;     /* all its rows are in a table */
+} vv_prints_block;
 
 typedef struct {
     uint32_t next; /* the held row after the last that was in order */
@@ -27,17 +31,14 @@ struct vv_prints {
     uint64_t *respelled; /* for each held file */
     vv_pages by_row;     /* with VV_GUESS_ROWS of zeros after the last */
     vv_prints_table at_first, later;
-    /* For each VV_PRINTS_BLOCK of `by_row`: how often the dump was found again there by a landmark.
-       Atomic, as is the next. */
-    uint32_t *strikes;
-    bool has_later;
+    vv_prints_block *blocks;
+    bool has_later;          /* atomic */
     vv_prints_place *places; /* for each worker */
     vv_trail *trail;         /* of the other files; or NULL */
 };
 
 static inline bool vv_prints_are_entered(const vv_prints *prints, uint32_t row) {
-    return __atomic_load_n(&prints->strikes[row / VV_PRINTS_BLOCK], __ATOMIC_RELAXED) >=
-           VV_MOST_STRIKES;
+    return __atomic_load_n(&prints->blocks[row / VV_PRINTS_BLOCK].entered, __ATOMIC_RELAXED);
 }
 
 /* Notes that a record was found by the landmark `row`, counted from `base`. One that was `alone`,

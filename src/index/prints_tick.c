@@ -86,7 +86,7 @@ static void tick_guesses(batch *self) {
 }
 
 /* `row` counts from `base`. */
-static bool tick_if_equal(batch *self, size_t record, uint32_t row) {
+static inline bool tick_if_equal(batch *self, size_t record, uint32_t row) {
     if (!vv_print_equal(self->by_row[row], self->prints[record]) ||
         vv_bits_set(self->ticked, self->base + row))
         return false;
@@ -101,7 +101,7 @@ static size_t tick_beside(batch *self, size_t record, uint32_t row, int side) {
     unsigned strangers = 0;
     while ((record += (size_t)side) < self->count && strangers < MOST_STRANGERS) {
         uint32_t at = row;
-        unsigned reach = self->rows[record] == VV_NO_ROW ? VV_GUESS_ROWS + strangers : 0;
+        unsigned reach = self->rows[record] == VV_NO_ROW ? VV_GUESS_ROWS + 2 * strangers : 0;
         while (reach && (at += (uint32_t)side) < self->held && !tick_if_equal(self, record, at))
             reach--;
         bool ticked = reach && at < self->held;
@@ -125,7 +125,7 @@ static void tick_by_table(batch *self, const vv_prints_table *table, size_t reco
             uint32_t row = vv_prints_table_row(table, bucket, m);
             if (!tick_if_equal(self, record, row))
                 continue;
-            if (!vv_prints_are_entered(self->all, row))
+            if (row % VV_LANDMARK_ROWS == 0 && !vv_prints_are_entered(self->all, row))
                 tick_around_landmark(self, record, row);
             return;
         }

@@ -30,6 +30,29 @@ static void random_text_agrees_with_the_model(void **state) {
     }
 }
 
+/* Long stretches without a quote or a return are split in a way of their own. */
+static void mostly_plain_text_agrees_with_the_model(void **state) {
+    (void)state;
+    static const char *const alphabets[] = {"\n,a", "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa,,,,,,\n",
+                                            "a,", "\n"};
+    uint64_t seed = 2;
+    for (int round = 0; round < 3000; round++) {
+        const char *alphabet = alphabets[round % VV_COUNT(alphabets)];
+        char bytes[6000];
+        vv_str text = {bytes, next_random(&seed) % (sizeof bytes / 64) * 64 + (size_t)round % 3};
+        for (size_t i = 0; i < text.len; i++)
+            bytes[i] = alphabet[next_random(&seed) % strlen(alphabet)];
+        for (uint64_t left = next_random(&seed) % 5; left && text.len > 64; left--) {
+            size_t edge = 64 * (1 + next_random(&seed) % (text.len / 64));
+            size_t at = edge - next_random(&seed) % 2;
+            bytes[at] = "\"\"\r"[next_random(&seed) % 3];
+        }
+        size_t step_bytes = round % 7 ? sizeof bytes : 1024 + next_random(&seed) % 2000;
+        if (!agrees_with_model(vv_csv_syntax_of(','), text, step_bytes))
+            fail_msg("round %d", round);
+    }
+}
+
 static void a_high_byte_is_seen_only_inside_the_record(void **state) {
     (void)state;
     VV_AUTO(vv_buf) scratch = {0};
@@ -56,6 +79,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_model_reads_as_the_grammar_says),
         cmocka_unit_test(random_text_agrees_with_the_model),
+        cmocka_unit_test(mostly_plain_text_agrees_with_the_model),
         cmocka_unit_test(a_high_byte_is_seen_only_inside_the_record),
         cmocka_unit_test(the_environment_turns_simd_off),
     };

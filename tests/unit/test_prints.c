@@ -105,12 +105,16 @@ static size_t tick_dump(table *t) {
     return misses;
 }
 
-static void shuffle_dump(table *t, uint64_t *seed) {
-    for (size_t i = t->dump.count; i > 1; i--) {
+/* Keeps the order within each stretch of `rows`. */
+static void shuffle_dump(table *t, size_t rows, uint64_t *seed) {
+    uint64_t *items = t->dump.items;
+    for (size_t i = t->dump.count / rows; i > 1; i--) {
         size_t other = next_random(seed) % i;
-        uint64_t value = t->dump.items[other];
-        t->dump.items[other] = t->dump.items[i - 1];
-        t->dump.items[i - 1] = value;
+        for (size_t at = 0; at < rows; at++) {
+            uint64_t value = items[other * rows + at];
+            items[other * rows + at] = items[(i - 1) * rows + at];
+            items[(i - 1) * rows + at] = value;
+        }
     }
 }
 
@@ -132,7 +136,7 @@ static void only_new_repeated_and_dead_records_miss(void **state) {
             misses += dice <= 3;
         }
         assert_int_equal(tick_dump(&t), misses);
-        shuffle_dump(&t, &seed);
+        shuffle_dump(&t, 1, &seed);
         assert_int_equal(tick_dump(&t), misses);
     }
 }
@@ -144,7 +148,7 @@ static void equal_records_tick_a_row_each(void **state) {
         uint64_t seed = i;
         dump_every_row(&t);
         assert_in_range(tick_dump(&t), 0, t.dump.count - CHUNK);
-        shuffle_dump(&t, &seed);
+        shuffle_dump(&t, 1, &seed);
         assert_in_range(tick_dump(&t), 0, t.dump.count - 2 * kinds[i]);
     }
 }
@@ -232,7 +236,7 @@ static void a_trail_follows_a_dump_that_keeps_its_order(void **state) {
             t.memory = memory_to_hold(&t, held);
             size_t unmatched = dump_with_changes(&t, one_in, &seed);
             assert_in_range(tick_dump(&t), unmatched, unmatched + t.rows / 100);
-            shuffle_dump(&t, &seed);
+            shuffle_dump(&t, 1, &seed);
             assert_in_range(tick_dump(&t), t.rows / 3, t.rows);
         }
     }
@@ -248,6 +252,33 @@ static void a_trail_ticks_no_wrong_row_whatever_the_dump(void **state) {
         for (size_t at = 300; at + 100 < t.dump.count; at += 100 + next_random(&seed) % 300)
             memmove(t.dump.items + at, t.dump.items + at - 1 - next_random(&seed) % 200,
                     next_random(&seed) % 100 * sizeof *t.dump.items);
+        assert_in_range(tick_dump(&t), 1, t.dump.count - 1);
+    }
+}
+
+enum { LARGE_ROWS = 360001 };
+
+static void large_files_are_found_in_any_order(void **state) {
+    static const size_t stretches[] = {3000, 40, 5, 1};
+    uint64_t seed = 7;
+    VV_AUTO(table) t = table_of(*state, LARGE_ROWS, UINT64_MAX);
+    for (uint64_t one_in = 300; one_in > 1; one_in /= 60) {
+        memset(t.dead, 0, vv_bits_words(t.rows) * sizeof *t.dead);
+        size_t unmatched = dump_with_changes(&t, one_in, &seed);
+        assert_in_range(tick_dump(&t), unmatched, unmatched + unmatched / 8);
+        for (size_t i = 0; i < VV_COUNT(stretches); i++) {
+            shuffle_dump(&t, stretches[i], &seed);
+            assert_in_range(tick_dump(&t), unmatched, unmatched + t.rows / 20);
+        }
+    }
+}
+
+static void large_files_of_equal_records_tick_no_wrong_row(void **state) {
+    uint64_t seed = 8;
+    for (uint64_t distinct = 1; distinct < 1000000; distinct *= 700) {
+        VV_AUTO(table) t = table_of(*state, LARGE_ROWS, distinct);
+        dump_with_changes(&t, 20, &seed);
+        shuffle_dump(&t, 100, &seed);
         assert_in_range(tick_dump(&t), 1, t.dump.count - 1);
     }
 }
@@ -275,6 +306,8 @@ int main(void) {
         folder_test(a_file_is_refreshed_once_that_pays),
         folder_test(a_trail_follows_a_dump_that_keeps_its_order),
         folder_test(a_trail_ticks_no_wrong_row_whatever_the_dump),
+        folder_test(large_files_are_found_in_any_order),
+        folder_test(large_files_of_equal_records_tick_no_wrong_row),
         cmocka_unit_test(memory_is_bounded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
