@@ -10,6 +10,7 @@ from collections import Counter
 import pytest
 
 from harness import FAILED, REFUSED, USAGE, assert_mentions, counts, logged, numbered, varve
+from other_engine import OtherEngine
 from stream_support import COUNTS, QUICK, Inbox, until
 
 
@@ -130,6 +131,17 @@ def test_match_chooses_files_by_their_path(t, inbox):
 def test_reset_offsets_changes_nothing_for_a_new_table(inbox):
     inbox.put("a.csv", numbered(2))
     assert inbox.summary("--key id --reset-offsets")["inserted"] == 2
+
+
+def test_a_repair_takes_the_offsets_back_after_another_engines_rollback(t, inbox):
+    inbox.put("a.csv", "id,v\n1,a\n")
+    first = inbox.summary("--key id")["snapshot_id"]
+    inbox.put("b.csv", "id,v\n2,b\n")
+    inbox.summary()
+    OtherEngine(t).roll_back(first)
+    t.do("repair")
+    assert inbox.summary()["records"] == 1
+    assert t.rows() == [(1, "a"), (2, "b")]
 
 
 def test_every_commit_carries_the_offsets_and_a_rollback_restores_them(t, inbox):

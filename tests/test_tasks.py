@@ -184,6 +184,19 @@ def test_a_batch_is_written_once_for_each_query(t):
     assert send("a", 1, "second").updated == 1
 
 
+def test_the_batches_that_another_engine_rolled_back_can_be_sent_again(t):
+    def send(query, batch):
+        return write("upsert", t.path, rows([batch], query), 1, batch=(query, batch), key="id")
+
+    first = send("a", 0)
+    send("a", 1)
+    send("b", 2)
+    OtherEngine(t).roll_back(first.snapshot_id)
+    t.do("repair")
+    assert [send(*again).committed for again in (("a", 0), ("a", 1), ("b", 2))] == [0, 1, 1]
+    assert t.rows() == [(0, "a0"), (1, "a1"), (2, "b2")]
+
+
 def test_upkeep_runs_as_tasks(t):
     rounds = []
     for n in range(12):

@@ -5,7 +5,6 @@
 #include "commit/follow.h"
 #include "commit/retry.h"
 #include "store/cached.h"
-#include "table/followed.h"
 #include "upkeep/aggregate.h"
 #include "upkeep/history.h"
 #include "upkeep/reconcile.h"
@@ -154,8 +153,22 @@ static void tell_news(repairing *self) {
     }
 }
 
+/* Offsets and batch ids go back with the rows, or the undone changes would be skipped. */
+static varve_status rewind_sources(vv_table *table, varve_error *err) {
+    VV_OWNED(vv_metadata) properties = vv_metadata_new("");
+    vv_settings then = {0};
+    vv_settings_save(&then, &table->schema, properties); /* for the format version */
+    vv_settings_import(properties, table->state.settings);
+    VV_CHECK(vv_settings_load(properties, &table->arena, &then, err));
+    table->settings.stream = then.stream;
+    table->settings.batches = then.batches;
+    return VARVE_OK;
+}
+
 static varve_status rebuild(repairing *self, varve_summary *summary, varve_error *err) {
     vv_table *table = self->table;
+    if (self->standing.step == VV_ROLLED_BACK && table->state.settings)
+        VV_CHECK(rewind_sources(table, err));
     vv_reconciled_clear(&self->reconciled);
     vv_run_target target = {table->store, table->index_folder, .whole = true};
     varve_status status = vv_reconcile(&self->census, target, &self->reconciled, err);
@@ -173,9 +186,6 @@ static varve_status rebuild(repairing *self, varve_summary *summary, varve_error
     vv_commit_plan plan =
         vv_commit_plan_for(table, "repair", self->work->threads, &self->work->report);
     plan.new_index = true;
-    if (self->standing.step == VV_ROLLED_BACK && table->state.settings) /* back with the rows */
-        table->settings.stream =
-            json_string_value(json_object_get(table->state.settings, VV_STREAM_PROPERTY));
     return vv_reconciled_commit(&self->census, &self->reconciled, plan, summary, err);
 }
 
