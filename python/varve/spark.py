@@ -6,7 +6,6 @@ side by side: by default, as many as the cluster has cores.
 
 import functools
 import itertools
-import json
 import operator
 import sys
 from collections.abc import Iterable, Iterator
@@ -19,6 +18,7 @@ from varve._write import Location, Summary
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql.types import StructField
 
 __all__ = ["Compaction", "compact", "snapshot", "upsert", "window"]
 
@@ -71,7 +71,11 @@ def upsert(
             "no streaming query is running here, so batch_id needs a query_id: any name that "
             "stays the same for one series of batches"
         )
-    return _write("upsert", table, frame, tasks, options, (str(query), batch_id))
+    done = _write("upsert", table, frame, tasks, options, (str(query), batch_id))
+    if not done.committed and not done.records:
+        # Skipped. A query with state fails, at every restart, unless each batch is computed.
+        _by_position(frame).write.format("noop").mode("append").save()
+    return done
 
 
 def compact(
@@ -103,6 +107,16 @@ def _is_opaque(kind: Any) -> bool:
     return any(_is_opaque(part) for part in inner if part)
 
 
+def _can_be_stored(field: "StructField") -> bool:
+    from pyspark.sql.pandas.types import to_arrow_type
+
+    try:
+        to_arrow_type(field.dataType)
+    except (TypeError, ValueError):  # months, or the elements of an empty literal
+        return False
+    return not _is_opaque(field.dataType.jsonValue())
+
+
 def _write(
     command: str,
     table: Location,
@@ -116,10 +130,10 @@ def _write(
 
     if frame.isStreaming:
         raise UsageError("a streaming DataFrame is written in foreachBatch, with its batch_id")
-    for field in json.loads(frame.schema.json())["fields"]:
-        if _is_opaque(field["type"]):
+    for field in frame.schema:
+        if not _can_be_stored(field):
             raise RefusedError(
-                f'Iceberg v2 has no type for column "{field["name"]}": cast it, or leave it out'
+                f'Iceberg v2 has no type for column "{field.name}": cast it, or leave it out'
             )
     spark = frame.sparkSession
     engine = functools.partial(_run_round, spark, frame)

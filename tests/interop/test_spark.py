@@ -135,6 +135,25 @@ class SparkCases:
         twins.check()
         twins.write("upsert", frame.limit(0))
 
+    def test_the_sessions_time_zone_moves_no_value(self, spark, twins):
+        twice = dt.datetime(2025, 11, 2, 5, 30, tzinfo=dt.UTC)  # 01:30 comes twice in New York
+        never = dt.datetime(2025, 3, 9, 2, 30)
+        given = pa.table(
+            {
+                "id": [twice, twice + dt.timedelta(hours=1)],
+                "wall": [never, dt.datetime(1900, 1, 1)],
+                "nested": [{"zoned": [twice], "wall": never}, None],
+            }
+        )
+        twins.ours.snapshot(given, "--key id")
+        spark.conf.set("spark.sql.session.timeZone", "America/New_York")
+        try:
+            frame = spark.read.parquet(str(twins.ours.file(given)))
+            done = varve.spark.snapshot(twins.ours.path, frame)
+        finally:
+            spark.conf.set("spark.sql.session.timeZone", "UTC")
+        assert (done.unchanged, done.committed) == (2, False)
+
     def test_a_bad_row_or_a_guard_fails_the_job_with_its_cause(self, spark, twins):
         twins.ours.snapshot(orders(spark, 0, 100, 1).toArrow(), "--key id")
         before = twins.ours.stored()
@@ -144,8 +163,9 @@ class SparkCases:
         assert_mentions(str(refusal.value), "partition 1, row 2", "NULL")
         with pytest.raises(varve.RefusedError, match="every row"):
             varve.spark.snapshot(twins.ours.path, bad.limit(0))
-        with pytest.raises(varve.RefusedError, match='"j"'):
-            varve.spark.upsert(twins.ours.path, bad.selectExpr("id", "parse_json('1') AS j"))
+        for value in ("parse_json('1')", "INTERVAL 1 DAY", "array(INTERVAL 1 YEAR)", "array()"):
+            with pytest.raises(varve.RefusedError, match='"j"'):
+                varve.spark.upsert(twins.ours.path, bad.selectExpr("id", f"{value} AS j"))
         with pytest.raises(Exception, match="the source is down"):
             varve.spark.upsert(
                 twins.ours.path, bad.where("raise_error('the source is down') IS NULL")
@@ -165,7 +185,8 @@ class SparkCases:
 
         def drain():
             source = spark.readStream.schema("id long, v string").parquet(str(inbox))
-            sink = source.writeStream.foreachBatch(write).trigger(availableNow=True)
+            # With state, which Spark expects even a skipped batch to bring up to date.
+            sink = source.distinct().writeStream.foreachBatch(write).trigger(availableNow=True)
             sink.option(
                 "checkpointLocation", str(tmp_path / "checkpoint")
             ).start().awaitTermination()
