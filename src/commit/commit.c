@@ -246,6 +246,22 @@ static varve_status add_snapshot(committing *self, const char *state_name, varve
                            err);
 }
 
+typedef struct {
+    committing *commit;
+    const char *name, *path; /* of the state file */
+} describing;
+
+enum { STATE, SNAPSHOT, DESCRIPTIONS };
+
+static varve_status write_description(void *context, size_t which, unsigned worker,
+                                      varve_error *err) {
+    (void)worker;
+    const describing *self = context;
+    if (which == SNAPSHOT)
+        return add_snapshot(self->commit, self->name, err);
+    return vv_state_write(self->commit->table->store, self->path, &self->commit->state, err);
+}
+
 static varve_status publish(committing *self, varve_error *err) {
     vv_table *table = self->table;
     const vv_commit_plan *plan = self->plan;
@@ -267,8 +283,10 @@ static varve_status publish(committing *self, varve_error *err) {
     const char *name = vv_state_name(&self->arena, self->state.snapshot_id);
     const char *path = vv_table_state_path(table, &self->arena, name);
     VV_PUSH(self->written, vv_strdup(path));
-    VV_CHECK(vv_state_write(table->store, path, &self->state, err));
-    return add_snapshot(self, name, err);
+    /* Syncs that wait together share a trip to the disk. A remote store uploads the state in the
+     * background, and must have begun before the snapshot waits for all uploads. */
+    return vv_parallel(DESCRIPTIONS, table->store->remote ? 1 : DESCRIPTIONS, write_description,
+                       &(describing){self, name, path}, err);
 }
 
 enum { PUBLISH, PREPARE, CONFIRM, STEPS };
