@@ -37,6 +37,16 @@ def local(file):
     return Path(file.file_path.removeprefix("file://"))
 
 
+def test_a_small_file_has_dictionaries_only_where_values_repeat(t):
+    rows = [(n, "ab"[n % 2]) for n in range(100)]
+    t.snapshot("id,v\n" + "".join(f"{n},{v}\n" for n, v in rows), "--key id")
+    (file,) = live_files(t, DataFileContent.DATA)
+    group = pq.read_metadata(local(file)).row_group(0)
+    columns = map(group.column, range(group.num_columns))
+    assert [column.path_in_schema for column in columns if column.has_dictionary_page] == ["v"]
+    assert t.rows() == rows
+
+
 def test_a_change_adds_its_rows_and_position_deletes(t):
     t.snapshot(numbered(2000), "--key id")
     loaded = {local(file): local(file).read_bytes() for file in live_files(t, DataFileContent.DATA)}

@@ -74,6 +74,7 @@ static varve_status write_data(const writing *self, task *own, const char *local
     VV_AUTO(vv_winner_reader) reader = vv_winners_from(rows, own->first, own->count);
     row_source rows_from = {&reader, prints.data, apply->report};
     vv_data_source source = {local, apply->schema, self->row_group_rows, next_rows, &rows_from};
+    source.expected_rows = own->count;
     VV_CHECK(vv_write_data(apply->db, &source, arena, &own->file, err));
     if ((uint64_t)own->file.rows != own->count)
         return vv_fail(err, VARVE_EIO, "%s did not get all its rows", own->file.path);

@@ -12,6 +12,7 @@ enum {
     /* A column with more distinct values than this in a row group is written plain. Each column
      * pays for a table of this size, and for filling it before it gives up. */
     DICTIONARY_ENTRIES = 2048,
+    ROWS_FOR_AN_ENTRY = 4, /* a dictionary pays only where values repeat */
     DICTIONARY_ENTRIES_IN_ALL = 64 * DICTIONARY_ENTRIES,
     /* DuckDB sets aside a whole vector for a column's first row: at most this, with its mask. */
     VECTOR_BYTES = 17 * VV_VECTOR_ROWS,
@@ -110,6 +111,9 @@ varve_status vv_write_data(vv_db *db, const vv_data_source *source, vv_arena *ar
     VV_AUTO(vv_arena) scratch = {0};
     vv_row_feed *rows = vv_row_feed_new(&scratch, source->schema, source->next, source->context);
     tuning t = tune(db, rows->feed.columns, source->row_group_rows);
+    if (source->expected_rows)
+        t.dictionary_entries =
+            VV_MIN(t.dictionary_entries, source->expected_rows / ROWS_FOR_AN_ENTRY);
     rows->chunk_bytes = t.group_bytes / 2;
     rows->stats = vv_stats_new(&scratch, &rows->writer, source->schema);
     /* The least that a writer can do with: the chunk that it fills, and DuckDB's copy. */

@@ -17,6 +17,7 @@ typedef struct {
     size_t row_group_rows; /* 0 for the default; a group also ends when memory demands it */
     vv_rows_fn next;
     void *context;
+    uint64_t expected_rows; /* only a hint; 0 if it is not known */
 } vv_data_source;
 
 /* Rows keep their order, after a hidden first column that holds their position. Writers of very
