@@ -1,5 +1,6 @@
 /* The commands that write, and their summary. */
 #include <inttypes.h>
+#include <varve/process.h>
 #include <varve/stream.h>
 
 #include "command.h"
@@ -84,6 +85,8 @@ static void print_summary(cli_out *out, const write_run *run, double seconds) {
 
 static void start(write_run *run, const cli_call *call) {
     *run = (write_run){.call = call, .summary = VARVE_SUMMARY_INIT};
+    if (call->command->run != run_stream)
+        varve_will_exit();
     varve_options_on_sample(call->options, on_sample, run);
     watch_start(&run->watch, call->options);
 }

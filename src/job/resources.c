@@ -1,6 +1,7 @@
 #include "job/resources.h"
 
 #include "util/threads.h"
+#include "varve/process.h"
 
 enum { MAX_THREADS = 16 };
 #define DEFAULT_MEMORY (1024 * VV_MB)
@@ -19,7 +20,13 @@ void vv_work_start(vv_work *work, const varve_options *options) {
     vv_db_warm(work->db);
 }
 
+static bool will_exit; /* atomic */
+
+void varve_will_exit(void) {
+    __atomic_store_n(&will_exit, true, __ATOMIC_RELAXED);
+}
+
 void vv_work_clear(vv_work *work) {
-    vv_db_close(work->db);
+    (__atomic_load_n(&will_exit, __ATOMIC_RELAXED) ? vv_db_leave : vv_db_close)(work->db);
     vv_report_clear(&work->report);
 }

@@ -117,10 +117,26 @@ static void *ensure_started(void *argument) {
     return NULL;
 }
 
+/* glibc grows a thread's heap by a page at a time, with a system call for each, and a start takes
+ * some five hundred. It keeps room that is freed, so a few large blocks make it in advance. */
+static void widen_heap(void) {
+    enum { BLOCKS = 32, BLOCK_BYTES = 120 * VV_KB }; /* a larger one would be mapped apart */
+    void *volatile blocks[BLOCKS];
+    for (size_t i = 0; i < BLOCKS; i++)
+        blocks[i] = malloc(BLOCK_BYTES);
+    for (size_t i = 0; i < BLOCKS; i++)
+        free(blocks[i]);
+}
+
+static void *warm(void *db) {
+    widen_heap();
+    return ensure_started(db);
+}
+
 void vv_db_warm(vv_db *db) {
     pthread_mutex_lock(&db->state_lock);
     if (!db->warming)
-        db->warming = pthread_create(&db->warmer, NULL, ensure_started, db) == 0;
+        db->warming = pthread_create(&db->warmer, NULL, warm, db) == 0;
     pthread_mutex_unlock(&db->state_lock);
 }
 
@@ -153,11 +169,26 @@ unsigned vv_db_threads(const vv_db *db) {
     return db->config.threads;
 }
 
+static void await_warmer(vv_db *db) {
+    if (db->warming)
+        pthread_join(db->warmer, NULL);
+    db->warming = false;
+}
+
+/* Such an engine has no thread and no file of its own, so a process can end around it. */
+void vv_db_leave(vv_db *db) {
+    static vv_db *left;
+    if (db && !db->for_queries) {
+        await_warmer(db);
+        db = __atomic_exchange_n(&left, db, __ATOMIC_ACQ_REL);
+    }
+    vv_db_close(db);
+}
+
 void vv_db_close(vv_db *db) {
     if (!db)
         return;
-    if (db->warming)
-        pthread_join(db->warmer, NULL);
+    await_warmer(db);
     duckdb_close(&db->database);
     pthread_mutex_destroy(&db->lock);
     pthread_mutex_destroy(&db->state_lock);

@@ -17,4 +17,6 @@ vv_db *vv_db_new(const vv_db_config *config);
 void vv_db_warm(vv_db *db);
 unsigned vv_db_threads(const vv_db *db);
 void vv_db_close(vv_db *db);
+/* As vv_db_close, but puts that off until another engine is left, and so for ever for the last. */
+void vv_db_leave(vv_db *db);
 VV_DEFINE_OWNED(vv_db)
