@@ -1,6 +1,7 @@
 #include "batch/number.h"
 
 #include "batch/cursor.h"
+#include "batch/spelling.h"
 
 /* Far past any double, and far from overflow when a record's length is added to it. */
 enum { LARGEST_EXPONENT = 100000000 };
@@ -158,6 +159,13 @@ bool vv_number_to_exact(const vv_number *number, unsigned scale, vv_int128 *out)
 }
 
 bool vv_int64_parse(vv_str text, int64_t *out) {
+    enum { SAFE_DIGITS = 18 };
+    uint64_t digits = 0;
+    if (text.len && text.len <= SAFE_DIGITS &&
+        vv_plain_digits(text.data, text.data + text.len, &digits) == text.data + text.len) {
+        *out = (int64_t)digits;
+        return true;
+    }
     vv_number number;
     vv_int128 exact = 0;
     if (!vv_number_parse(text, '.', false, &number) || !vv_number_to_exact(&number, 0, &exact))

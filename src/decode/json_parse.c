@@ -1,7 +1,7 @@
 #include "decode/json_parse.h"
 
 #include "batch/number.h"
-#include "util/compare.h"
+#include "decode/json_plain.h"
 #include "util/text.h"
 
 typedef struct {
@@ -67,30 +67,6 @@ static varve_status build_string(builder *b, const vv_token *token, vv_str *out)
     return VARVE_OK;
 }
 
-static const vv_str *repeat_among_many(vv_arena *arena, const vv_str *names, size_t count) {
-    vv_str *sorted = vv_arena_copy(arena, names, count * sizeof *names);
-    qsort(sorted, count, sizeof *sorted, vv_by_str);
-    for (size_t i = 1; i < count; i++)
-        if (vv_str_equal(sorted[i - 1], sorted[i]))
-            return &sorted[i];
-    return NULL;
-}
-
-/* A small filter spares nearly every name the search through those before it. */
-static const vv_str *repeat_among_few(const vv_str *names, size_t count) {
-    uint64_t seen[4] = {0};
-    for (size_t i = 0; i < count; i++) {
-        const unsigned char *bytes = (const unsigned char *)names[i].data;
-        size_t len = names[i].len;
-        size_t bit = len ? (len * 37 + bytes[len / 2] * 11 + bytes[len - 1]) % 256 : 0;
-        for (size_t j = 0; (seen[bit / 64] >> (bit % 64) & 1) && j < i; j++)
-            if (vv_str_equal(names[i], names[j]))
-                return &names[i];
-        seen[bit / 64] |= (uint64_t)1 << (bit % 64);
-    }
-    return NULL;
-}
-
 static varve_status build(builder *b, vv_value *out);
 
 static varve_status build_object(builder *b, uint32_t count, vv_value *out) {
@@ -107,8 +83,7 @@ static varve_status build_object(builder *b, uint32_t count, vv_value *out) {
                            vv_show(names[i]).text);
         VV_CHECK(build(b, &items[i]));
     }
-    const vv_str *repeat =
-        count > 64 ? repeat_among_many(b->arena, names, count) : repeat_among_few(names, count);
+    const vv_str *repeat = vv_json_repeat(b->arena, names, count);
     if (repeat)
         return vv_fail(b->err, VARVE_ECORRUPT, "an object has the member %s twice",
                        vv_show(*repeat).text);
@@ -164,13 +139,19 @@ static varve_status explain(vv_tape_fault fault, const char *place, vv_str text,
                    offset + 1, vv_show((vv_str){place, text.len - offset}).text);
 }
 
-varve_status vv_json_parse(vv_tape *tape, vv_str text, vv_arena *arena, vv_value *out,
-                           varve_error *err) {
+varve_status vv_json_parse_any(vv_tape *tape, vv_str text, vv_arena *arena, vv_value *out,
+                               varve_error *err) {
     if (!text.len || text.data[0] != '{')
         return vv_fail(err, VARVE_ECORRUPT, "%s is not a JSON object", vv_show(text).text);
     builder b = {.arena = arena, .err = err};
     vv_tape_fault fault = vv_tape_read(tape, text.data, text.len, &b.next);
     return fault ? explain(fault, vv_tape_place(tape), text, err) : build(&b, out);
+}
+
+varve_status vv_json_parse(vv_tape *tape, vv_str text, vv_arena *arena, vv_value *out,
+                           varve_error *err) {
+    return vv_json_parse_plain(text, arena, out) ? VARVE_OK
+                                                 : vv_json_parse_any(tape, text, arena, out, err);
 }
 
 varve_status vv_json_parse_copy(vv_tape *tape, vv_str text, vv_arena *arena, vv_value *out,

@@ -9,6 +9,9 @@
  * if it passes a limit. */
 VV_MUST_USE varve_status vv_json_parse(vv_tape *tape, vv_str text, vv_arena *arena, vv_value *out,
                                        varve_error *err);
+/* The same without the short cut of json_plain.h. */
+VV_MUST_USE varve_status vv_json_parse_any(vv_tape *tape, vv_str text, vv_arena *arena,
+                                           vv_value *out, varve_error *err);
 /* The same for text without padding, such as JSON inside a string. */
 VV_MUST_USE varve_status vv_json_parse_copy(vv_tape *tape, vv_str text, vv_arena *arena,
                                             vv_value *out, varve_error *err);

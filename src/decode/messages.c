@@ -14,7 +14,7 @@
 
 _Static_assert((int)VV_MAIL_PADDING >= (int)VV_SCAN_PADDING, "messages are parsed where they lie");
 
-enum { CHUNK_BYTES = 1 << 19, CHUNK_MESSAGES = 1 << 13, GLANCED_AT = 32 };
+enum { CHUNK_BYTES = 1 << 19, CHUNK_MESSAGES = 1 << 13, GLANCED_AT = 32, FETCHED_AHEAD = 16 };
 
 typedef enum { JSON, CSV, AVRO } format;
 
@@ -242,6 +242,8 @@ static varve_status take_run(reading *self, size_t *at, varve_error *err) {
             VV_PUSH(self->chunks, part);
             part = (chunk){*at, *at};
         }
+        if (*at + FETCHED_AHEAD < topic->count)
+            __builtin_prefetch(topic->messages[*at + FETCHED_AHEAD].value.data);
         part.end++;
         part.bytes += topic->messages[*at].value.len;
     }

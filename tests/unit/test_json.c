@@ -3,6 +3,7 @@
 #include <jansson.h>
 
 #include "decode/json_parse.h"
+#include "decode/json_plain.h"
 
 static void values_keep_their_spelling(void **state) {
     (void)state;
@@ -218,6 +219,71 @@ static void jansson_agrees_on_what_is_well_formed(void **state) {
     vv_tape_close(tape);
 }
 
+static void assert_same(const vv_value *a, const vv_value *b) {
+    assert_int_equal(a->kind, b->kind);
+    assert_int_equal(a->count, b->count);
+    if (a->kind == VV_V_BOOLEAN)
+        assert_int_equal(a->boolean, b->boolean);
+    assert_true(vv_str_equal(vv_json_text(a), vv_json_text(b)));
+    for (size_t i = 0; i < a->count; i++) {
+        assert_true(a->kind == VV_V_LIST || vv_str_equal(a->names[i], b->names[i]));
+        assert_same(&a->items[i], &b->items[i]);
+    }
+}
+
+/* What follows the text would complete it, if the short cut were to read on. */
+static bool short_cut_takes(vv_tape *tape, vv_buf *text, const char *beyond) {
+    size_t len = text->len;
+    while (text->len < len + VV_TAPE_PADDING)
+        vv_buf_text(text, beyond);
+    vv_str record = vv_json_trim((vv_str){text->data, len});
+    VV_AUTO(vv_arena) arena = {0};
+    vv_value quick, full;
+    varve_error err;
+    bool taken = vv_json_parse_plain(record, &arena, &quick);
+    if (taken != !vv_json_parse_any(tape, record, &arena, &full, &err))
+        fail_msg("the short cut %s %.*s", taken ? "takes" : "leaves", (int)len, text->data);
+    if (taken)
+        assert_same(&quick, &full);
+    return taken;
+}
+
+static void the_short_cut_agrees_with_the_full_parser(void **state) {
+    (void)state;
+    static const char *const pieces[] = {
+        "",         "",    "{",      "}",    "[",    "]",    ",",
+        ":",        "'",   "0",      "-",    "+",    ".",    "e",
+        " ",        "\t",  "\r\n",   "\x01", "\x7f", "\xc3", "\xed\xa0\x80",
+        "\xc0\xaf", "'b'", "'c':1,", "null"};
+    static const char *const beyond[] = {"}", "'}", "\"}", ",\"z\":1}", "]}", " "};
+    static const char good[] =
+        "{'a':[10,-2.5,0,1E+5,{'b':'x\xc3\xa9 y'},[],true,false], 'b':{},'c':null,"
+        "'':'a text of more than thirty-two bytes \xe2\x82\xac','e':{'f':{'g':-0e-1}}}";
+    vv_tape *tape = vv_tape_new();
+    VV_AUTO(vv_buf) draft = {0};
+    VV_AUTO(vv_buf) text = {0};
+    uint64_t seed = 3;
+    int taken = 0;
+    for (int round = 0; round < 100000; round++) {
+        draft.len = 0;
+        for (const char *at = good; *at; at++) {
+            bool changed = next_random(&seed) % 100 == 0;
+            if (changed)
+                add_noise(&draft, &seed, pieces, VV_COUNT(pieces));
+            if (!changed || next_random(&seed) % 2)
+                vv_buf_byte(&draft, *at);
+        }
+        if (round % 8 == 0) {
+            draft.len = next_random(&seed) % draft.len;
+            vv_buf_byte(&draft, '}');
+        }
+        requote(&text, vv_buf_cstr(&draft));
+        taken += short_cut_takes(tape, &text, beyond[next_random(&seed) % VV_COUNT(beyond)]);
+    }
+    assert_in_range(taken, 20000, 80000);
+    vv_tape_close(tape);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(values_keep_their_spelling),
@@ -229,6 +295,7 @@ int main(void) {
         cmocka_unit_test(limits_refuse_the_input),
         cmocka_unit_test(chunks_and_threads_change_nothing),
         cmocka_unit_test(jansson_agrees_on_what_is_well_formed),
+        cmocka_unit_test(the_short_cut_agrees_with_the_full_parser),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
