@@ -1,4 +1,4 @@
-"""What 50 pipelines cost while nothing arrives: half follow folders, and half wait for a time."""
+"""What 50 pipelines cost while nothing arrives: on files, and on librdkafka's mock broker."""
 
 import json
 import os
@@ -6,6 +6,8 @@ import re
 import subprocess
 import time
 from pathlib import Path
+
+from confluent_kafka import Producer
 
 from bench.jobs import Runner, log
 from bench.measure import BenchError
@@ -18,8 +20,11 @@ QUIET_SECONDS = 15
 MEASURED_SECONDS = 30
 PATIENCE_SECONDS = 300
 
+Pipelines = dict[str, dict[str, str]]
 
-def prepare(folder: Path) -> Path:
+
+def on_files(folder: Path) -> Pipelines:
+    """Half follow folders, and half wait for a time."""
     pipelines = {}
     for number in range(PIPELINES):
         source = folder / f"in-{number}"
@@ -30,9 +35,20 @@ def prepare(folder: Path) -> Path:
         dump = {"mode": "snapshot", "schedule": "0 2 29 2 *"}
         how = dump if number % 2 else {"mode": "stream"}
         pipelines[f"table-{number}"] = how | {"source": source.name, "key": "id"}
-    file = folder / "pipelines.yaml"
-    file.write_text(json.dumps({"pipelines": pipelines}))
-    return file
+    return pipelines
+
+
+def on_kafka(mock: Producer) -> Pipelines:
+    pipelines = {}
+    for number in range(PIPELINES):
+        topic = f"topic-{number}"
+        (broker,) = mock.list_topics(topic).brokers.values()
+        for n in range(ROWS * FILES):
+            mock.produce(topic, json.dumps({"id": n, "v": f"row {n}"}))
+        mock.flush()
+        source = f"kafka://{broker.host}:{broker.port}/{topic}"
+        pipelines[f"table-{number}"] = {"mode": "stream", "source": source, "key": "id"}
+    return pipelines
 
 
 def await_loads(process: subprocess.Popen[bytes], logged: Path) -> None:
@@ -52,9 +68,11 @@ def memory(pid: int, field: str) -> float:
     return int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024
 
 
-def idle(runner: Runner) -> Figures:
-    folder = runner.site("idle", PIPELINES).folder
-    command: list[str | Path] = [runner.options.varve, "run", prepare(folder), "--json"]
+def measure(runner: Runner, title: str, folder: Path, pipelines: Pipelines) -> Figures:
+    folder.mkdir(parents=True, exist_ok=True)
+    file = folder / "pipelines.yaml"
+    file.write_text(json.dumps({"pipelines": pipelines}))
+    command: list[str | Path] = [runner.options.varve, "run", file, "--json"]
     logged = folder / "log"
     with logged.open("w") as errors, subprocess.Popen(command, stderr=errors) as process:
         try:
@@ -66,8 +84,15 @@ def idle(runner: Runner) -> Figures:
             resident, peak = memory(process.pid, "VmRSS"), memory(process.pid, "VmHWM")
         finally:
             process.terminate()
-    log(f"{PIPELINES} idle pipelines: {resident / MB:.0f} MB, {share:.2%} of a core")
-    title = f"{PIPELINES} idle pipelines"
+    log(f"{title}: {resident / MB:.0f} MB, {share:.2%} of a core")
     yield Figure(f"{title}, resident memory", resident / MB, "{:,.0f} MB", 200)
     yield Figure(f"{title}, share of one core", share, "{:.2%}", 0.01)
     yield Figure(f"{title}, peak resident memory while they all loaded", peak / MB, "{:,.0f} MB")
+
+
+def idle(runner: Runner) -> Figures:
+    folder = runner.site("idle", PIPELINES).folder
+    yield from measure(runner, f"{PIPELINES} idle pipelines", folder, on_files(folder))
+    mock = Producer({"test.mock.num.brokers": 1, "log_level": 3})
+    folder = runner.site("idle-kafka", PIPELINES).folder
+    yield from measure(runner, f"{PIPELINES} idle Kafka pipelines", folder, on_kafka(mock))

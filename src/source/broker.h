@@ -67,6 +67,9 @@ typedef struct {
     varve_status (*lag)(vv_broker *self, const json_t *offsets, bool asks, vv_arena *arena,
                         vv_lags *out, varve_error *err);
     void (*close)(vv_broker *self);
+    /* Ends the wait of the current poll, or else of the next. Any thread may call it, despite B4.
+     * It does not wait. May be NULL. */
+    void (*wake)(vv_broker *self);
 } vv_broker_ops;
 
 /* A back end's own struct begins with this one. */

@@ -5,6 +5,7 @@
 #include "source/kafka.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 
 #include "source/kafka_halves.h"
 #include "source/kafka_place.h"
@@ -17,6 +18,7 @@ enum {
     SILENCE_MS = 300,
     FAREWELL_MS = 2000,
     STARVED_MS = 50,
+    HOLDING_MS = 100,
 };
 /* So much without a pause may have been a full queue. */
 #define BACKLOG_BYTES (16 * VV_MB)
@@ -41,8 +43,9 @@ typedef struct {
     bool settled, has_goals;
     size_t streak; /* bytes since the queue was last empty */
     bool fed;      /* since the fetchers were last woken */
-    int64_t heard_ms, counted_ms;
-    rd_kafka_queue_t *receipts;
+    int64_t heard_ms, recount_ms;
+    rd_kafka_queue_t *arrivals, *receipts;
+    atomic_bool woken;
     size_t unanswered; /* commits of the group's offsets */
     vv_arena arena;
 } kafka;
@@ -54,6 +57,11 @@ static const char *partition_name(const kafka *k, size_t number, vv_arena *arena
 /* Without --once, a topic that is not there may be yet to come. */
 static varve_status awaiting_topic(const kafka *k, varve_status status) {
     return status == VARVE_ENOTFOUND && !k->config.once ? VARVE_ETRANSIENT : status;
+}
+
+/* The streams of a process all ask at the same moments, since one wake-up then serves many. */
+static int64_t next_recount_ms(void) {
+    return (vv_steady_ms() / RECOUNT_MS + 1) * RECOUNT_MS;
 }
 
 static varve_status settle(kafka *k, varve_error *err) {
@@ -77,7 +85,8 @@ static varve_status settle(kafka *k, varve_error *err) {
     if (code)
         return vv_kafka_fail(&k->scout, code, err);
     k->settled = k->has_goals = true;
-    k->heard_ms = k->counted_ms = vv_now_ms();
+    k->heard_ms = vv_now_ms();
+    k->recount_ms = next_recount_ms();
     return VARVE_OK;
 }
 
@@ -93,7 +102,7 @@ static varve_status recount(kafka *k, varve_error *err) {
     size_t count = 0;
     int leaderless = -1;
     varve_status status = vv_kafka_count(&k->scout, &count, &leaderless, err);
-    k->counted_ms = vv_now_ms();
+    k->recount_ms = next_recount_ms();
     k->settled = !status && count == k->places.count;
     if (!status && leaderless >= 0)
         return vv_fail(err, VARVE_ETRANSIENT, "%s: no broker serves partition %d", k->base.url,
@@ -249,20 +258,34 @@ static bool is_drained(const kafka *k) {
     return k->settled && k->config.once;
 }
 
+/* It ends in time for the recount, and to look again at halves whose patience may have run out. */
+static rd_kafka_message_t *await_message(kafka *k, int64_t deadline) {
+    if (atomic_exchange(&k->woken, false))
+        return NULL;
+    wake_fetchers(k);
+    int64_t left = VV_MIN(deadline, k->recount_ms) - vv_steady_ms();
+    if (k->halves.bytes)
+        left = VV_MIN(left, HOLDING_MS);
+    return vv_rdkafka.consumer_poll(k->reader.handle, (int)VV_MAX(left, 0));
+}
+
+static void wake(vv_broker *self) {
+    kafka *k = (kafka *)self;
+    k->woken = true;
+    vv_rdkafka.queue_yield(k->arrivals);
+}
+
 static varve_status gather(kafka *k, vv_mail *mail, size_t max_bytes, int wait_ms,
                            varve_error *err) {
     size_t had = mail->messages.count;
-    int64_t deadline = vv_now_ms() + wait_ms;
+    int64_t deadline = vv_steady_ms() + wait_ms;
     size_t held = k->halves.bytes;
     while (k->settled && mail->bytes < max_bytes && k->halves.bytes < held + max_bytes) {
         rd_kafka_message_t *message = vv_rdkafka.consumer_poll(k->reader.handle, 0);
         if (!message)
             VV_CHECK(take_released(k, mail, err));
-        if (!message && mail->messages.count == had && !is_drained(k)) {
-            wake_fetchers(k);
-            message =
-                vv_rdkafka.consumer_poll(k->reader.handle, (int)VV_MAX(deadline - vv_now_ms(), 0));
-        }
+        if (!message && mail->messages.count == had && !is_drained(k))
+            message = await_message(k, deadline);
         if (!message)
             break;
         varve_status status = on_message(k, &message, mail, err);
@@ -291,7 +314,7 @@ static varve_status poll_topic(vv_broker *self, vv_mail *mail, size_t max_bytes,
     kafka *k = (kafka *)self;
     *drained = false;
     vv_rdkafka.queue_poll_callback(k->receipts, 0);
-    if (k->settled && vv_now_ms() - k->counted_ms > RECOUNT_MS)
+    if (k->settled && vv_steady_ms() >= k->recount_ms)
         VV_CHECK(recount(k, err));
     if (!k->settled)
         VV_CHECK(settle(k, err));
@@ -346,6 +369,8 @@ static void close_topic(vv_broker *self) {
         vv_rdkafka.queue_poll_callback(k->receipts, 20);
     if (k->receipts)
         vv_rdkafka.queue_destroy(k->receipts);
+    if (k->arrivals)
+        vv_rdkafka.queue_destroy(k->arrivals);
     vv_halves_clear(&k->halves);
     vv_kafka_client_clear(&k->reader);
     vv_kafka_client_clear(&k->scout);
@@ -391,8 +416,10 @@ static varve_status open_clients(kafka *k, const char *variables, varve_error *e
     k->base.identity = vv_arena_printf(&k->arena, "kafka:%s", address.topic);
     vv_kafka_role role = {RD_KAFKA_CONSUMER,        usual, variables, k->config.properties,
                           k->config.property_count, fixed};
+    role.lasting = !k->config.once && k->config.table;
     VV_CHECK(vv_kafka_client_open(&k->reader, address, &role, err));
     vv_rdkafka.poll_set_consumer(k->reader.handle);
+    k->arrivals = vv_rdkafka.queue_get_consumer(k->reader.handle);
     k->receipts = vv_rdkafka.queue_new(k->reader.handle);
     role.usual = NULL;
     role.tuned = scouting;
@@ -401,8 +428,8 @@ static varve_status open_clients(kafka *k, const char *variables, varve_error *e
 
 varve_status vv_kafka_open_with(const vv_broker_config *config, const char *variables,
                                 vv_broker **out, varve_error *err) {
-    static const vv_broker_ops ops = {seek,      poll_topic, current_offsets,
-                                      committed, lag,        close_topic};
+    static const vv_broker_ops ops = {seek,        poll_topic, current_offsets, committed, lag,
+                                      close_topic, wake};
     kafka *k = vv_alloc(1, sizeof *k);
     *k = (kafka){.base = {&ops}, .config = *config, .halves.reader = &k->reader};
     varve_status status = open_clients(k, variables, err);

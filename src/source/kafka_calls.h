@@ -27,7 +27,8 @@
     X(rd_kafka_, topic_new) X(rd_kafka_, topic_partition_list_add) \
     X(rd_kafka_, topic_partition_list_destroy) X(rd_kafka_, topic_partition_list_new) \
     X(rd_kafka_, topic_result_error) X(rd_kafka_, version) X(rd_kafka_, header_get_last) \
-    X(rd_kafka_, message_headers) X(rd_kafka_, pause_partitions) X(rd_kafka_, resume_partitions)
+    X(rd_kafka_, message_headers) X(rd_kafka_, pause_partitions) X(rd_kafka_, resume_partitions) \
+    X(rd_kafka_, queue_get_consumer) X(rd_kafka_, queue_yield)
 /* clang-format on */
 
 VV_LATE_DECLARE(vv_rdkafka, VV_RDKAFKA_CALLS)

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <strings.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "net/url.h"
@@ -9,7 +10,7 @@
 
 #define EVENT_HUBS ".servicebus.windows.net"
 
-enum { MAX_TOPIC_BYTES = 249, GLANCE_MS = 1000 };
+enum { MAX_TOPIC_BYTES = 249, GLANCE_MS = 1000, SLACK_NS = 20000000 };
 
 varve_status vv_kafka_address_parse(const char *url, vv_arena *arena, vv_kafka_address *out,
                                     varve_error *err) {
@@ -133,6 +134,20 @@ static varve_status configure(rd_kafka_conf_t *conf, vv_kafka_client *client,
     return VARVE_OK;
 }
 
+/* librdkafka's main thread rounds its sleeps down to milliseconds, and spins through the rest. A
+ * thread whose timers may run late oversleeps instead, and shares its wake-ups with others. Threads
+ * inherit that slack. What comes from a socket or a queue still wakes them at once. */
+static rd_kafka_t *start(const vv_kafka_role *role, rd_kafka_conf_t *conf, char *reason,
+                         size_t size) {
+    int own = role->lasting ? prctl(PR_GET_TIMERSLACK) : 0;
+    if (own > 0)
+        (void)prctl(PR_SET_TIMERSLACK, (unsigned long)SLACK_NS);
+    rd_kafka_t *handle = vv_rdkafka.new(role->type, conf, reason, size);
+    if (own > 0)
+        (void)prctl(PR_SET_TIMERSLACK, (unsigned long)own);
+    return handle;
+}
+
 varve_status vv_kafka_client_open(vv_kafka_client *client, vv_kafka_address address,
                                   const vv_kafka_role *role, varve_error *err) {
     char reason[512];
@@ -140,7 +155,7 @@ varve_status vv_kafka_client_open(vv_kafka_client *client, vv_kafka_address addr
     VV_CHECK(vv_rdkafka_load(err));
     rd_kafka_conf_t *conf = vv_rdkafka.conf_new();
     varve_status status = configure(conf, client, role, err);
-    if (!status && !(client->handle = vv_rdkafka.new(role->type, conf, reason, sizeof reason)))
+    if (!status && !(client->handle = start(role, conf, reason, sizeof reason)))
         status = vv_fail(err, VARVE_EUSAGE, "the Kafka properties: %s", reason);
     if (status) {
         vv_rdkafka.conf_destroy(conf);

@@ -28,6 +28,7 @@ typedef struct {
     const vv_kafka_setting *fixed;
     const vv_kafka_setting *tuned; /* over the user's, in silence; may be NULL */
     void (*delivered)(rd_kafka_t *handle, const rd_kafka_message_t *message, void *client);
+    bool lasting; /* it may be idle for long, and no timer of its own needs to be punctual */
 } vv_kafka_role;
 
 /* Zero is closed. It must not move once open. */

@@ -6,16 +6,28 @@
 #include "job/stream/message_feed.h"
 #include "job/stream/stream.h"
 
-enum { LARGE_BATCH = 100, SHOWN = 3 };
+enum { LARGE_BATCH = 100, SHOWN = 3, FETCHED_AHEAD = 16 };
 
 static void list_messages(vv_batch *self, const vv_mail *mail) {
     bool routing = self->stream->source->routing_keys;
     for (size_t i = 0; i < mail->messages.count; i++) {
         const vv_polled *one = &mail->messages.items[i];
+        if (i + FETCHED_AHEAD < mail->messages.count)
+            __builtin_prefetch(one[FETCHED_AHEAD].value.data);
         vv_post_add(&self->post,
                     (vv_posted){mail->partitions.items[one->partition], one->offset, one->sequence,
                                 routing ? (vv_str){0} : one->key, one->value});
     }
+}
+
+/* The list is large, so it is not left to grow by copying. */
+static void list_parcels(vv_batch *self) {
+    vv_parcel *const *parcels = self->claim.parcels.items;
+    for (size_t i = self->first; i < self->claim.parcels.count; i++)
+        self->post.capacity += parcels[i]->mail.messages.count;
+    self->post.items = vv_realloc(self->post.items, self->post.capacity * sizeof(vv_posted));
+    for (size_t i = self->first; i < self->claim.parcels.count; i++)
+        list_messages(self, &parcels[i]->mail);
 }
 
 static varve_status overtaken(vv_batch *self, varve_status status) {
@@ -74,8 +86,8 @@ varve_status vv_batch_load(vv_batch *batch, varve_error *err) {
         return VARVE_OK;
     if (batch->stream->by_file)
         VV_CHECK(open_files(batch, err));
-    for (size_t i = batch->first; !batch->stream->by_file && i < batch->claim.parcels.count; i++)
-        list_messages(batch, &batch->claim.parcels.items[i]->mail);
+    else
+        list_parcels(batch);
     batch->loaded = true;
     return VARVE_OK;
 }

@@ -4,8 +4,10 @@
 
 #include "util/system.h"
 
-enum { POLL_MS = 100, GATHER_MS = 5, MEASURE_MS = 500, QUIET_MS = 600000 };
-#define PARCEL_BYTES (8 * VV_MB)
+enum { POLL_MS = 100, GATHER_MS = 5, MEASURE_MS = 500, QUIET_MS = 600000, DOZE_MS = 5000 };
+enum { SPARE_MS = 1000 };
+/* Small enough that those of a backlog are all full, so that each fits the memory of another. */
+#define PARCEL_BYTES (2 * VV_MB)
 
 struct vv_queue {
     vv_queue_config config;
@@ -41,6 +43,14 @@ static void unlock_changed(vv_queue *self) {
     pthread_mutex_unlock(&self->lock);
 }
 
+/* For a change that the reading thread must see, even if it is waiting in a poll. */
+static void unlock_for_reader(vv_queue *self) {
+    vv_broker *broker = self->config.broker;
+    if (broker->ops->wake)
+        broker->ops->wake(broker);
+    unlock_changed(self);
+}
+
 static void replace(json_t **held, json_t *value) {
     json_incref(value);
     json_decref(*held);
@@ -74,10 +84,11 @@ typedef struct {
     json_t *known; /* the offsets as of the latest seek or parcel */
     int64_t known_ms;
     uint64_t rewinds; /* that its latest seek has followed */
-    bool sought, drained, polled, behind;
+    bool sought, drained, polled;
     bool pins; /* where that seek came to has yet to be queued */
     unsigned failures;
     int64_t measured_ms, fed_ms;
+    int64_t behind_ms; /* when a parcel was last full */
 } reader;
 
 /* A parcel gathers for a moment, or a trickle would make one of every message. */
@@ -85,7 +96,8 @@ static varve_status fill(vv_queue *self, reader *own, vv_parcel *parcel, varve_e
     vv_broker *broker = self->config.broker;
     vv_mail *mail = &parcel->mail;
     size_t most = VV_MIN(PARCEL_BYTES, self->config.commit_bytes);
-    int wait_ms = vv_steady_ms() - own->fed_ms < VV_IDLE_AFTER_MS ? POLL_MS : VV_IDLE_TICK_MS;
+    int idle_ms = broker->ops->wake ? DOZE_MS : VV_IDLE_TICK_MS;
+    int wait_ms = vv_steady_ms() - own->fed_ms < VV_IDLE_AFTER_MS ? POLL_MS : idle_ms;
     VV_CHECK(broker->ops->poll(broker, mail, most, wait_ms, &own->drained, err));
     parcel->arrived_ms = vv_steady_ms();
     own->fed_ms = mail->bytes ? parcel->arrived_ms : own->fed_ms;
@@ -177,11 +189,11 @@ static void read_once(vv_queue *self, reader *own) {
     own->rewinds = self->rewinds;
     own->drained = false;
     replace(&own->stored, self->stored);
-    vv_parcel *parcel = new_parcel(self, own->behind);
+    vv_parcel *parcel = new_parcel(self, vv_steady_ms() - own->behind_ms < SPARE_MS);
     pthread_mutex_unlock(&self->lock);
     varve_error why;
     varve_status status = read_parcel(self, own, parcel, &why);
-    own->behind = parcel->mail.bytes >= PARCEL_BYTES / 8;
+    own->behind_ms = parcel->mail.bytes >= PARCEL_BYTES / 2 ? vv_steady_ms() : own->behind_ms;
     if (status == VARVE_ETRANSIENT)
         vv_notice(self->config.report, "waiting for the source: %s", why.message);
     pthread_mutex_lock(&self->lock);
@@ -244,7 +256,7 @@ static void drop(vv_queue *self, size_t count) {
     for (size_t i = 0; i < count; i++) {
         vv_parcel *parcel = self->parcels.items[i];
         if (parcel->holders == 1 && parcel->mail.messages.count > 1 &&
-            parcel->mail.bytes >= PARCEL_BYTES / 8 && reads(self)) {
+            parcel->mail.bytes >= PARCEL_BYTES / 2 && reads(self)) {
             vv_mail_reset(&parcel->mail);
             VV_PUSH(self->spares, parcel->mail);
             parcel->mail = (vv_mail){0};
@@ -292,7 +304,7 @@ varve_status vv_queue_open(const vv_queue_config *config, json_t *stored, vv_que
 void vv_queue_stop(vv_queue *queue) {
     pthread_mutex_lock(&queue->lock);
     queue->stopping = true;
-    unlock_changed(queue);
+    unlock_for_reader(queue);
 }
 
 void vv_queue_close(vv_queue *queue) {
@@ -300,7 +312,7 @@ void vv_queue_close(vv_queue *queue) {
         return;
     pthread_mutex_lock(&queue->lock);
     queue->stopping = queue->closing = true;
-    unlock_changed(queue);
+    unlock_for_reader(queue);
     pthread_join(queue->thread, NULL);
     destroy(queue);
 }
@@ -381,7 +393,7 @@ void vv_queue_pop(vv_queue *queue, size_t count, bool committed) {
     queue->tells |= committed;
     queue->claimed -= count;
     drop(queue, count);
-    unlock_changed(queue);
+    unlock_for_reader(queue);
 }
 
 void vv_queue_rewind(vv_queue *queue, json_t *stored) {
@@ -392,7 +404,7 @@ void vv_queue_rewind(vv_queue *queue, json_t *stored) {
     queue->drained = false;
     queue->failure = VARVE_OK;
     queue->rewinds++;
-    unlock_changed(queue);
+    unlock_for_reader(queue);
 }
 
 bool vv_queue_ended(vv_queue *queue, varve_status *status, varve_error *err) {

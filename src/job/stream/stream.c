@@ -203,7 +203,9 @@ static varve_status run(runner *self, varve_error *err) {
     while (!self->finished) {
         (void)is_stopping(self);
         vv_figures_tell(&self->figures, false);
-        int tick_ms = self->busy_ms ? TICK_MS : VV_IDLE_TICK_MS;
+        /* Idle streams all wake at the same moments, which costs less. */
+        int tick_ms =
+            self->busy_ms ? TICK_MS : VV_IDLE_TICK_MS - (int)(vv_steady_ms() % VV_IDLE_TICK_MS);
         VV_OWNED(vv_batch) batch = self->next ? self->next : claim(self, tick_ms, NULL);
         self->next = NULL;
         varve_status status = VARVE_OK;
