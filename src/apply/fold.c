@@ -7,17 +7,20 @@ varve_status vv_index_disagrees(varve_error *err) {
                    "the key index disagrees with the table's rows: run varve repair");
 }
 
+static vv_key_state state_of(const vv_entry *entry) {
+    if (!entry->place.file)
+        return (vv_key_state){.deleted_at = entry->place.pos, .order = entry->order};
+    return (vv_key_state){.live = true,
+                          .echo_is_stale = entry->row.lo & 1,
+                          .row = {entry->row.hi, entry->row.lo & ~(uint64_t)1},
+                          .order = entry->order};
+}
+
 void vv_fold_begin(vv_fold *fold, const vv_entry *entry) {
-    vv_key_state state = {0};
-    if (entry && entry->place.file) {
-        state = (vv_key_state){.live = true,
-                               .echo_is_stale = entry->row.lo & 1,
-                               .row = {entry->row.hi, entry->row.lo & ~(uint64_t)1},
-                               .order = entry->order};
-    } else if (entry && entry->place.pos >= fold->rules->forget_before) {
-        state = (vv_key_state){.deleted_at = entry->place.pos, .order = entry->order};
-    }
-    fold->before = fold->now = state;
+    bool known = entry && (entry->place.file || entry->place.pos >= fold->rules->forget_before);
+    /* Not copied one from the other, which would wait for the stores. */
+    fold->before = known ? state_of(entry) : (vv_key_state){0};
+    fold->now = known ? state_of(entry) : (vv_key_state){0};
     fold->place = entry ? entry->place : (vv_place){0};
     fold->stored = fold->source = NULL;
     fold->is_made = fold->touched = fold->truncated = false;

@@ -26,6 +26,7 @@ varve_status vv_winners_list(const vv_changes *changes, vv_decision *decision, v
     for (size_t word = 0; word < out->words; word++) {
         ranks[word] = out->count;
         out->count += (uint64_t)__builtin_popcountll(out->won[word]);
+        out->unbroken += out->count == 64 * (word + 1) ? 64 : 0;
     }
     return VARVE_OK;
 }

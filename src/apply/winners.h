@@ -9,6 +9,7 @@ typedef struct {
     size_t words;
     vv_pages ranks; /* for each word of `won`, how many bits are set before it */
     uint64_t count;
+    uint64_t unbroken; /* so many of the first records all won, as they do in a load */
     VV_VEC(const vv_segment *) segments;
 } vv_winners;
 
@@ -25,6 +26,8 @@ void vv_winners_append(vv_winners *winners, const vv_segments *segments, vv_aren
 size_t vv_winners_segment(const vv_winners *winners, uint64_t number);
 
 static inline uint64_t vv_winners_rank(const vv_winners *winners, uint64_t number) {
+    if (number < winners->unbroken)
+        return number;
     uint64_t below = winners->won[number / 64] & (((uint64_t)1 << (number % 64)) - 1);
     return ((const uint64_t *)winners->ranks.data)[number / 64] +
            (uint64_t)__builtin_popcountll(below);

@@ -23,10 +23,11 @@ static size_t bounds_at(const vv_segment *segment, uint32_t index) {
 }
 
 static vv_held unpack(const char *record, size_t len) {
-    vv_held held = {.row = {record + VV_HELD_HEADER, len - VV_HELD_HEADER}};
-    memcpy(&held.line, record, sizeof held.line);
-    memcpy(&held.print, record + sizeof held.line, sizeof held.print);
-    return held;
+    uint64_t line = 0;
+    vv_print print;
+    memcpy(&line, record, sizeof line);
+    memcpy(&print, record + sizeof line, sizeof print);
+    return (vv_held){{record + VV_HELD_HEADER, len - VV_HELD_HEADER}, line, print};
 }
 
 vv_held vv_segment_at(const vv_segment *segment, const char *bytes, uint32_t index) {
