@@ -35,15 +35,17 @@ static const vv_str *repeat_among_many(vv_arena *arena, const vv_str *names, siz
 
 /* A small filter spares nearly every name the search through those before it. */
 static const vv_str *repeat_among_few(const vv_str *names, size_t count) {
-    bool seen[256] = {0};
+    uint8_t seen[64] = {0};
     for (size_t i = 0; i < count; i++) {
         const unsigned char *bytes = (const unsigned char *)names[i].data;
         size_t len = names[i].len;
-        size_t slot = len ? (len * 37 + bytes[len / 2] * 11 + bytes[len - 1]) % sizeof seen : 0;
-        for (size_t j = 0; seen[slot] && j < i; j++)
+        size_t hash = len ? len * 37 + bytes[len / 2] * 11 + bytes[len - 1] : 0;
+        size_t slot = hash % sizeof seen;
+        uint8_t bit = (uint8_t)(1U << (hash / sizeof seen % 8));
+        for (size_t j = 0; (seen[slot] & bit) && j < i; j++)
             if (vv_str_equal(names[i], names[j]))
                 return &names[i];
-        seen[slot] = true;
+        seen[slot] |= bit;
     }
     return NULL;
 }

@@ -83,16 +83,23 @@ static void set_key(vv_layout *layout, const vv_value *object, const vv_row_cont
     layout->key_count = context->key_count;
 }
 
+static bool is_bare(const vv_row_context *context) {
+    return !context->shape && !context->key_count;
+}
+
 static void lay_out(struct vv_json_layout *slot, const vv_value *object,
                     const vv_row_context *context) {
     vv_arena *arena = &slot->arena;
     vv_arena_reset(arena);
     vv_column *columns = VV_NEW(arena, vv_column, object->count);
+    vv_str *names = VV_NEW(arena, vv_str, object->count);
+    slot->bare = is_bare(context) ? names : NULL;
     slot->shapes = VV_NEW(arena, size_t, object->count);
     for (size_t i = 0; i < object->count; i++) {
         const vv_shape *shape = vv_shape_child(context->shape, object->names[i], i);
         slot->shapes[i] = shape ? (size_t)(shape - context->shape->children) : SIZE_MAX;
-        columns[i].name = vv_str_copy(arena, object->names[i]).data;
+        names[i] = vv_str_copy(arena, object->names[i]);
+        columns[i].name = names[i].data;
         columns[i].has_default = shape && shape->has_default;
         if (shape && shape->type.kind) {
             vv_field *type = VV_NEW(arena, vv_field, 1);
@@ -114,12 +121,20 @@ static bool nests_within(const vv_value *value, int levels) {
     return levels > 0;
 }
 
-varve_status vv_json_row(vv_json_layouts *layouts, const vv_value *object,
-                         const vv_row_context *context, vv_arena *arena, const vv_layout **layout,
-                         vv_value **values, varve_error *err) {
-    if (!nests_within(object, VV_MAX_DEPTH))
-        return vv_fail(err, VARVE_EREFUSED, "values nest deeper than the limit of %d levels",
-                       VV_MAX_DEPTH);
+/* Quicker than hashing the names. */
+static bool is_like_latest(const vv_json_layouts *layouts, const vv_value *object,
+                           const vv_row_context *context) {
+    const struct vv_json_layout *slot = layouts->latest;
+    if (!slot || !slot->bare || !is_bare(context) || slot->layout.count != object->count)
+        return false;
+    for (size_t i = 0; i < object->count; i++)
+        if (!vv_str_equal(slot->bare[i], object->names[i]))
+            return false;
+    return true;
+}
+
+static varve_status find_layout(vv_json_layouts *layouts, const vv_value *object,
+                                const vv_row_context *context, varve_error *err) {
     vv_hash id = identify(&layouts->text, object, context);
     struct vv_json_layout *slot = &layouts->slots[id.lo % VV_COUNT(layouts->slots)];
     if (!slot->shapes || !vv_hash_equal(slot->id, id)) {
@@ -129,6 +144,19 @@ varve_status vv_json_row(vv_json_layouts *layouts, const vv_value *object,
         lay_out(slot, object, context);
         slot->id = id;
     }
+    layouts->latest = slot;
+    return VARVE_OK;
+}
+
+varve_status vv_json_row(vv_json_layouts *layouts, const vv_value *object,
+                         const vv_row_context *context, vv_arena *arena, const vv_layout **layout,
+                         vv_value **values, varve_error *err) {
+    if (!nests_within(object, VV_MAX_DEPTH))
+        return vv_fail(err, VARVE_EREFUSED, "values nest deeper than the limit of %d levels",
+                       VV_MAX_DEPTH);
+    if (!is_like_latest(layouts, object, context))
+        VV_CHECK(find_layout(layouts, object, context, err));
+    const struct vv_json_layout *slot = layouts->latest;
     *layout = &slot->layout;
     *values = VV_NEW(arena, vv_value, object->count);
     for (size_t i = 0; i < object->count; i++)

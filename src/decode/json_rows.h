@@ -40,9 +40,10 @@ typedef struct {
     struct vv_json_layout {
         vv_hash id;
         vv_layout layout;
-        size_t *shapes; /* for each column, its shape's place among the row's; or SIZE_MAX */
+        size_t *shapes;     /* for each column, its shape's place among the row's; or SIZE_MAX */
+        const vv_str *bare; /* its names, if it has no key or schema; else NULL */
         vv_arena arena;
-    } slots[64];
+    } slots[64], *latest;
     vv_buf text;
 } vv_json_layouts;
 

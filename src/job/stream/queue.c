@@ -88,7 +88,7 @@ typedef struct {
     bool pins; /* where that seek came to has yet to be queued */
     unsigned failures;
     int64_t measured_ms, fed_ms;
-    int64_t behind_ms; /* when a parcel was last full */
+    int64_t calm_ms; /* since when no parcel has been full; 0 if the latest was */
 } reader;
 
 /* A parcel gathers for a moment, or a trickle would make one of every message. */
@@ -189,11 +189,14 @@ static void read_once(vv_queue *self, reader *own) {
     own->rewinds = self->rewinds;
     own->drained = false;
     replace(&own->stored, self->stored);
-    vv_parcel *parcel = new_parcel(self, vv_steady_ms() - own->behind_ms < SPARE_MS);
+    vv_parcel *parcel = new_parcel(self, !own->calm_ms || vv_steady_ms() - own->calm_ms < SPARE_MS);
     pthread_mutex_unlock(&self->lock);
     varve_error why;
     varve_status status = read_parcel(self, own, parcel, &why);
-    own->behind_ms = parcel->mail.bytes >= PARCEL_BYTES / 2 ? vv_steady_ms() : own->behind_ms;
+    if (parcel->mail.bytes >= PARCEL_BYTES / 2)
+        own->calm_ms = 0;
+    else if (!own->calm_ms)
+        own->calm_ms = vv_steady_ms();
     if (status == VARVE_ETRANSIENT)
         vv_notice(self->config.report, "waiting for the source: %s", why.message);
     pthread_mutex_lock(&self->lock);
