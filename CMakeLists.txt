@@ -65,26 +65,30 @@ target_link_libraries(varve_objects PUBLIC PkgConfig::BASE_DEPS PkgConfig::DEPS 
 add_library(varve_internal STATIC)
 target_link_libraries(varve_internal PUBLIC varve_objects)
 
-add_library(varve SHARED)
-# DuckDB comes first, since the loader looks for its 30,000 symbols in each library before it.
-target_link_libraries(varve PRIVATE DuckDB::DuckDB varve_objects)
-target_include_directories(varve PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_options(varve PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
-# Without a longer name behind this one, since a wheel cannot hold links.
-set_target_properties(varve PROPERTIES SOVERSION 0)
-
 file(GLOB CLI_SOURCES CONFIGURE_DEPENDS cli/*.c)
 list(FILTER CLI_SOURCES EXCLUDE REGEX /main.c$)
 add_library(varve_commands OBJECT ${CLI_SOURCES})
 target_include_directories(varve_commands PUBLIC include)
-add_executable(varve_cli cli/main.c)
-target_link_libraries(varve_cli PRIVATE varve_commands varve)
-set_target_properties(varve_cli PROPERTIES OUTPUT_NAME varve)
+
+function(link_varve library command)
+  add_library(${library} SHARED)
+  # DuckDB comes first, since the loader looks for its 30,000 symbols in each library before it.
+  target_link_libraries(${library} PRIVATE DuckDB::DuckDB varve_objects)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_options(${library} PRIVATE
+                      LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  # Without a longer name behind this one, since a wheel cannot hold links.
+  set_target_properties(${library} PROPERTIES SOVERSION 0)
+  add_executable(${command} cli/main.c)
+  target_link_libraries(${command} PRIVATE varve_commands ${library})
+  set_target_properties(${library} ${command} PROPERTIES OUTPUT_NAME varve)
+endfunction()
+link_varve(varve varve_cli)
 
 include(cmake/Reference.cmake)
 include(cmake/Install.cmake)
-add_custom_target(varve_all) # what is installed
-add_dependencies(varve_all varve_cli varve_manual)
+add_custom_target(varve_all) # the command, and what is installed
+add_dependencies(varve_all varve_cli installed_cli varve_manual)
 
 add_subdirectory(udf)
 

@@ -11,10 +11,15 @@ set(LICENCES ${CMAKE_INSTALL_DOCDIR}/licences)
 # The component runtime is what the wheel takes.
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME runtime)
 file(RELATIVE_PATH BIN_TO_LIB ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_property(TARGET varve_cli PROPERTY INSTALL_RPATH $ORIGIN/${BIN_TO_LIB})
-set_property(TARGET varve PROPERTY INSTALL_RPATH $ORIGIN/varve)
-install(TARGETS varve_cli)
-install(TARGETS varve EXPORT varve LIBRARY NAMELINK_COMPONENT development
+# These are linked apart from the build's own. CMake pads the library path of what it will patch on
+# installing with an empty entry, which would make build/varve load code from the current folder.
+link_varve(installed_library installed_cli)
+set_target_properties(installed_library installed_cli PROPERTIES BUILD_WITH_INSTALL_RPATH ON
+                      LIBRARY_OUTPUT_DIRECTORY to-install RUNTIME_OUTPUT_DIRECTORY to-install)
+set_target_properties(installed_cli PROPERTIES INSTALL_RPATH $ORIGIN/${BIN_TO_LIB})
+set_target_properties(installed_library PROPERTIES INSTALL_RPATH $ORIGIN/varve EXPORT_NAME varve)
+install(TARGETS installed_cli)
+install(TARGETS installed_library EXPORT varve LIBRARY NAMELINK_COMPONENT development
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
 install(DIRECTORY ${REFERENCE_FOLDER}/ DESTINATION ${CMAKE_INSTALL_MANDIR}/man1

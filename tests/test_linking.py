@@ -25,3 +25,10 @@ def test_duckdb_is_searched_before_the_other_libraries():
 
 def test_the_lambda_function_links_libcurl_so_that_it_is_packed():
     assert "curl" in linked("varve-lambda")
+
+
+def test_no_library_is_loaded_from_the_current_folder(tmp_path):
+    for name in ("libc.so.6", "libz.so.1"):
+        (tmp_path / name).write_text("not a library\n" * 10)
+    done = subprocess.run([VARVE, "--version"], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
