@@ -1,5 +1,6 @@
 """verify finds damage and names the way out; repair mends what state can, and says what is lost."""
 
+import ctypes
 import json
 import shutil
 import subprocess
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import FAILED, assert_mentions, command, counts, logged, numbered, varve
+from harness import FAILED, REFUSED, assert_mentions, command, counts, logged, numbered, varve
 
 ORDERED = "--key id --order-by seq --delete-when \"op = 'D'\" --exclude op"
 
@@ -87,6 +88,22 @@ def test_damaged_state_is_named_and_repaired(t, kind, damage):
     assert ("dead letter" in repair(t)) == (kind != "run")
     assert len(t.listed("dead-letters")) == (kind == "run")
     assert counts(t.snapshot(numbered(100))) == (0, 1, 0)
+
+
+def test_file_numbers_run_out_rather_than_wrap_around(t):
+    t.snapshot(numbered(3), "--key id")
+    state = json.loads(state_file(t).read_text().split("\n", 1)[1])
+    body = json.dumps(state | {"last-file": 2**31 - 2}).encode()
+    checksum = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
+    checksum.restype = ctypes.c_uint64
+    head = b"varve state 1 %016x\n" % checksum(body, ctypes.c_size_t(len(body)))
+    state_file(t).write_bytes(head + body)
+    t.upsert("id,v\n1,last\n")
+    before = t.stored()
+    refused = varve("upsert", t.path, t.file("id,v\n2,late\n"), status=REFUSED)
+    assert_mentions(refused.stderr, "file numbers")
+    assert t.stored() == before
+    assert t.rows() == [(0, "v0"), (1, "last"), (2, "v2")]
 
 
 def test_each_fault_has_a_line(t):

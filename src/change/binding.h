@@ -2,6 +2,7 @@
 #pragma once
 
 #include "change/feed.h"
+#include "change/layout_cache.h"
 
 typedef struct {
     const vv_field *field;
@@ -26,6 +27,17 @@ typedef struct {
 
 /* It lasts until `columns`, which are frozen, change. */
 vv_binding *vv_bind(const vv_columns *columns, const vv_layout *layout, vv_arena *arena);
+/* Binds a layout that the worker has not met lately, and adds its names to `seen`. */
+static inline const vv_binding *vv_bind_cached(vv_layout_cache *cache, const vv_columns *columns,
+                                               vv_sightings *seen, const vv_layout *layout) {
+    vv_binding *binding = vv_layout_cache_get(cache, layout);
+    if (binding)
+        return binding;
+    vv_sight_layout(seen, columns, layout);
+    binding = vv_bind(columns, layout, &cache->arena);
+    vv_layout_cache_put(cache, layout, binding, columns->slots.count + layout->count);
+    return binding;
+}
 /* A hash of all in the binding that decides which row a record's bytes give. */
 uint64_t vv_binding_hash(const vv_binding *binding, const vv_layout *layout, uint64_t context);
 

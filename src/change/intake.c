@@ -3,7 +3,6 @@
 #include "change/delete_rule.h"
 #include "change/departed.h"
 #include "change/epochs.h"
-#include "change/layout_cache.h"
 #include "change/packer.h"
 #include "change/suspicions.h"
 #include "decode/position.h"
@@ -44,14 +43,7 @@ static varve_status ask_for_survey(taker *own, varve_error *err) {
 }
 
 static const vv_binding *binding_of(const taking *self, taker *own, const vv_layout *layout) {
-    vv_binding *binding = vv_layout_cache_get(&own->bindings, layout);
-    if (binding)
-        return binding;
-    const vv_columns *columns = self->intake->columns;
-    vv_sight_layout(self->intake->seen, columns, layout);
-    binding = vv_bind(columns, layout, &own->bindings.arena);
-    vv_layout_cache_put(&own->bindings, layout, binding, columns->slots.count + layout->count);
-    return binding;
+    return vv_bind_cached(&own->bindings, self->intake->columns, self->intake->seen, layout);
 }
 
 /* Whether a record's row follows from its bytes alone, so that equal bytes mean no change. */

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "change/delete_rule.h"
-#include "change/layout_cache.h"
 #include "change/packer.h"
 #include "change/suspicions.h"
 #include "change/transform_batch.h"
@@ -40,14 +39,7 @@ static varve_status ask_for_survey(const fitting *self, fitter *own, varve_error
 }
 
 static const vv_binding *binding_of(const fitting *self, fitter *own, const vv_layout *layout) {
-    vv_binding *binding = vv_layout_cache_get(&own->bindings, layout);
-    if (binding)
-        return binding;
-    const vv_columns *columns = self->transform->columns;
-    vv_sight_layout(self->transform->seen, columns, layout);
-    binding = vv_bind(columns, layout, &own->bindings.arena);
-    vv_layout_cache_put(&own->bindings, layout, binding, columns->slots.count + layout->count);
-    return binding;
+    return vv_bind_cached(&own->bindings, self->transform->columns, self->transform->seen, layout);
 }
 
 static varve_status run_all(const fitting *self, varve_error *err) {

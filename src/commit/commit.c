@@ -276,6 +276,11 @@ static varve_status publish(committing *self, varve_error *err) {
     self->state.aggregate = json_incref(plan->aggregate ? plan->aggregate : table->state.aggregate);
     self->state.settings = vv_settings_export(table->metadata);
     next_files(self);
+    /* Half of the range is left over, so that no run can wrap around before it gets here. */
+    if (self->state.last_file > INT32_MAX)
+        return vv_fail(err, VARVE_EREFUSED,
+                       "the table has used up its %d file numbers: load its rows into a new table",
+                       INT32_MAX);
     next_adopted(self);
     VV_CHECK(next_index(self, err));
     VV_CHECK(next_letters(self, err));
