@@ -90,6 +90,22 @@ def test_damaged_state_is_named_and_repaired(t, kind, damage):
     assert counts(t.snapshot(numbered(100))) == (0, 1, 0)
 
 
+@pytest.mark.parametrize("verb", ["compact", "snapshot"])
+def test_a_delete_file_that_lost_a_row_stops_what_would_trust_it(t, verb):
+    t.snapshot(numbered(100), "--key id")
+    t.upsert("id,v\n3,x\n")
+    first = iceberg_file(t, 1)
+    t.upsert("id,v\n4,x\n")
+    files = t.iceberg().inspect.files().to_pylist()
+    [second] = {Path(file["file_path"]) for file in files if file["content"] == 1} - {first}
+    shutil.copy(second, first)
+    before = t.stored()
+    inputs = [t.file(numbered(100))] if verb == "snapshot" else []
+    assert "disagree" in varve(verb, t.path, *inputs, status=FAILED).stderr
+    assert t.stored() == before
+    assert faults(t)
+
+
 def test_file_numbers_run_out_rather_than_wrap_around(t):
     t.snapshot(numbered(3), "--key id")
     state = json.loads(state_file(t).read_text().split("\n", 1)[1])

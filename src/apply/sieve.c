@@ -255,14 +255,22 @@ static bool has_room(const output *to, const vv_data_file *file, uint64_t live) 
            to->old_bytes + (uint64_t)file->file.bytes <= VV_MAX_FILE_BYTES / 2;
 }
 
-/* Whether a new file should start so that another thread has work, with `left` of the rows still to
- * be placed. Neither file may be so small that it would be merged again. */
+/* Whether a new file should start so that another thread has work, with `left` of the partition's
+ * rows still to be placed. Neither file may be so small that it would be merged again. */
 static bool has_its_share(const sieving *self, const output *to, uint64_t live, uint64_t left) {
     return to->rows >= VV_LARGE_ROWS && left >= VV_LARGE_ROWS &&
            to->rows + live / 2 > self->to_move / self->writers;
 }
 
-static void plan(sieving *self, vv_applied *out) {
+/* The live rows of the leading files that share a partition. */
+static uint64_t partition_rows(const vv_table *table, const vv_data_file **files, size_t count) {
+    uint64_t rows = 0;
+    for (size_t i = 0; i < count && vv_same_partition(&files[0]->file, &files[i]->file); i++)
+        rows += vv_live_rows(table, files[i]);
+    return rows;
+}
+
+static varve_status plan(sieving *self, vv_applied *out, varve_error *err) {
     const vv_table *table = self->table;
     const vv_data_file **sources = VV_NEW(&self->arena, const vv_data_file *, table->data_count);
     size_t count = 0;
@@ -276,10 +284,13 @@ static void plan(sieving *self, vv_applied *out) {
     self->outputs = VV_NEW(&self->arena, output, count);
     self->starts = VV_NEW(&self->arena, vv_place, table->data_count);
     output *to = NULL;
-    uint64_t left = self->to_move;
+    uint64_t left = 0;
     for (size_t i = 0; i < count; i++) {
         const vv_data_file *file = sources[i];
         uint64_t live = rank_rows(self, file);
+        if (live != vv_live_rows(table, file)) /* by the delete files, and by the state */
+            return vv_index_disagrees(err);
+        left = left ? left : partition_rows(table, &sources[i], count - i);
         if (!to || !has_room(to, file, live) || has_its_share(self, to, live, left)) {
             to = &self->outputs[self->output_count++];
             to->sources = &sources[i];
@@ -295,6 +306,7 @@ static void plan(sieving *self, vv_applied *out) {
     }
     self->run_count = vv_runs_for(entries_expected(self), VV_SHARDS);
     self->runs = VV_NEW(&self->arena, json_t *, self->run_count);
+    return VARVE_OK;
 }
 
 varve_status vv_sieve_write(const vv_sieve *sieve, vv_applied *out, varve_error *err) {
@@ -305,7 +317,7 @@ varve_status vv_sieve_write(const vv_sieve *sieve, vv_applied *out, varve_error 
     self.arenas = VV_NEW(&self.arena, vv_arena, self.writers);
     VV_CHECK(
         vv_pages_alloc(&self.ranks, vv_bits_words(table->row_numbers) * sizeof(uint32_t), err));
-    plan(&self, out);
+    VV_CHECK(plan(&self, out, err));
     VV_CHECK(vv_report_stage(sieve->report, "writing", self.to_move, err));
     varve_status status =
         vv_parallel(self.output_count + self.run_count, self.writers, run_task, &self, err);

@@ -11,6 +11,14 @@ static varve_status mark_outside(const vv_scope *scope, uint64_t rows, vv_pages 
     return VARVE_OK;
 }
 
+/* Otherwise a delete file is damaged, and a fingerprint could tick a row that is gone. */
+static bool agrees_with_state(const vv_table *table, const vv_pages *dead) {
+    uint64_t stored = 0;
+    for (size_t i = 0; i < table->data_count; i++)
+        stored += (uint64_t)table->data[i].file.rows;
+    return stored - vv_bits_count(dead->data, table->row_numbers) == table->state.rows;
+}
+
 varve_status vv_shortcut_load(vv_shortcut *shortcut, const vv_table *table, const vv_scope *scope,
                               vv_db *db, unsigned threads, size_t memory, vv_report *report,
                               varve_error *err) {
@@ -29,6 +37,10 @@ varve_status vv_shortcut_load(vv_shortcut *shortcut, const vv_table *table, cons
     VV_CHECK(scope ? mark_outside(scope, rows, &shortcut->dead, err)
                    : vv_table_dead_rows(table, db, &shortcut->dead, err));
     VV_CHECK(vv_pages_alloc(&shortcut->ticked, (vv_bits_words(table->row_numbers) + 1) * 8, err));
+    if (!scope && !agrees_with_state(table, &shortcut->dead))
+        return vv_fail(err, VARVE_ECORRUPT,
+                       "the delete files of %s disagree with its state: run varve verify",
+                       table->location);
     vv_prints_source source = {table->store, files, count, shortcut->dead.data, threads};
     VV_CHECK(vv_prints_load(&source, memory / 2, &shortcut->prints, err));
     size_t needed = vv_prints_memory(&source);
