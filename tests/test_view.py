@@ -50,6 +50,8 @@ class GlueWithPartitions(Glue):
         """Runs the view's own SQL in DuckDB, over the files that its partitions name."""
         with duckdb.connect() as db:
             db.sql("CREATE MACRO element_at(list, n) AS list[n]; CREATE MACRO fail(s) AS error(s)")
+            db.sql("CREATE MACRO bitwise_or_agg(n) AS bit_or(n)")
+            db.sql("CREATE MACRO bitwise_and(a, b) AS a & b")
             for name, own in self.partitions.items():
                 files = (f"SELECT *, {n} _varve_file FROM '{own[n][7:]}/*.parquet'" for n in own)
                 if own:
@@ -88,6 +90,13 @@ def test_it_has_the_models_rows(t, glue):
         if step == 5:
             t.do("alter", "--rename v=renamed")
         assert glue.rows() == sorted(model.items())
+
+
+def test_a_delete_hides_its_own_position_alone(t, glue):
+    t.snapshot(numbered(400))
+    gone = {*random.Random(4).sample(range(400), 60), *range(62, 68), *range(120, 200)}
+    t.upsert("".join(["id,op,v\n", *(f"{key},D,\n" for key in gone)]), CHANGES)
+    assert glue.rows() == [(n, f"v{n}") for n in range(400) if n not in gone]
 
 
 def test_a_lagging_view_keeps_its_files_until_the_next_run_moves_it(t, glue):

@@ -5,6 +5,8 @@
 #include "util/text.h"
 #include "view/types.h"
 
+enum { MASK_ROWS = 63 }; /* the bits of a bigint that is not negative */
+
 vv_field vv_view_columns(const vv_field *schema, const vv_layouts *layouts, vv_arena *arena,
                          vv_buf *left_out) {
     vv_field columns = {.kind = VV_STRUCT, .children = VV_NEW(arena, vv_field, schema->count)};
@@ -94,13 +96,31 @@ static varve_status add_rows(vv_sql *q, const vv_field *columns, const vv_layout
     return VARVE_OK;
 }
 
-/* Engines plan NOT EXISTS as an aggregation of every row. They also respell paths, so the folder's
+/* A position's bit in its mask. Not every engine can shift. */
+static void add_bit(vv_sql *q, const char *position) {
+    VV_SQL(q, "ARRAY[");
+    for (size_t bit = 0; bit < MASK_ROWS; bit++) {
+        vv_sql_comma(q, bit);
+        vv_sql_number(q, (uint64_t)1 << bit);
+    }
+    vv_buf_printf(&q->text, "][%s %% %d + 1]", position, MASK_ROWS);
+}
+
+/* The deletes are joined as masks, so that consecutive rows probe one entry of a small table.
+ * Engines plan NOT EXISTS as an aggregation of every row. They also respell paths, so the folder's
  * number is compared; deletes may still name other engines' files, which have none. */
 static void add_anti_join(vv_sql *q, size_t deletes) {
     vv_buf_printf(&q->text,
                   "LEFT JOIN (SELECT TRY_CAST(element_at(split(file_path, '/'), -2) AS bigint) f, "
-                  "pos FROM f%zu) x ON x.f = d.f AND x.pos = d.p\nWHERE x.pos IS NULL AND ",
-                  deletes);
+                  "pos - pos %% %d w, bitwise_or_agg(",
+                  MASK_ROWS);
+    add_bit(q, "pos");
+    vv_buf_printf(&q->text,
+                  ") m FROM f%zu GROUP BY 1, 2) x ON x.f = d.f AND x.w = d.p - d.p %% %d\n"
+                  "WHERE bitwise_and(coalesce(x.m, 0), ",
+                  deletes, MASK_ROWS);
+    add_bit(q, "d.p");
+    VV_SQL(q, ") = 0 AND ");
 }
 
 /* V4. Counting reads only the footers. */
